@@ -19,12 +19,13 @@ struct MatmulOptions {
   Precision precision = Precision::automatic;
   std::optional<Array> out;  ///< any view of the result's shape; may overlap an input
   double alpha = 1;          ///< at 0, neither input is read
-  double beta = 0;           ///< needs `out`; at 0, `out` is not read
+  double beta = 0;           ///< scales `addend`, or else `out`; at 0, neither is read
   Stream stream;
+  std::optional<Array> addend;  ///< broadcasts to the result's shape, as a bias row does; `out` is then never read
 };
 
-/// alpha * a @ b + beta * out, with NumPy's rules for vectors and batches. Integers are multiplied in f64, and
-/// give f64. 16-bit floats are multiplied in f32.
+/// alpha * a @ b + beta * (addend, or else out), with NumPy's rules for vectors and batches. Integers are multiplied
+/// in f64, and give f64. 16-bit floats are multiplied in f32.
 Array matmul(const Array& a, const Array& b, const MatmulOptions& options = {});
 
 /// The shape of a @ b. Throws if they cannot be multiplied.

@@ -18,6 +18,8 @@ struct OutputStrides {
   std::int64_t batch;
   std::int64_t row;
   std::int64_t column;
+
+  OutputStrides transposed() const { return {batch, column, row}; }
 };
 
 /// The GPU kernels take this as it is, and declare the same fields.
@@ -31,8 +33,9 @@ struct MatmulGeometry {
   OutputStrides c;
 };
 
-/// c = alpha * a @ b + beta * c. The arrays give the first elements, and the geometry says where the rest lie.
-/// All are f32, or all f64. Only K may be zero, and c overlaps neither input.
+/// c = alpha * a @ b + beta * addend. The arrays give the first elements, and the strides say where the rest lie.
+/// All are f32, or all f64. Only K may be zero, and c overlaps neither input. The addend is c itself, or on CUDA
+/// perhaps an array apart from c.
 struct MatmulPlan {
   Array a;
   Array b;
@@ -41,11 +44,14 @@ struct MatmulPlan {
   double alpha;
   double beta;
   Precision precision;
+  Array addend;
+  OutputStrides addend_strides;
 
   /// The same work, seen as the transpose of c.
   MatmulPlan transposed() const {
     const MatmulGeometry& g = geometry;
-    return {b, a, c, {g.batches, g.n, g.m, g.k, g.b, g.a, {g.c.batch, g.c.column, g.c.row}}, alpha, beta, precision};
+    const MatmulGeometry turned{g.batches, g.n, g.m, g.k, g.b, g.a, g.c.transposed()};
+    return {b, a, c, turned, alpha, beta, precision, addend, addend_strides.transposed()};
   }
 };
 

@@ -119,9 +119,14 @@ Define real_type(const MatmulPlan& plan) { return {"REAL", plan.c.dtype() == DTy
 /// With more outputs than a GPU has threads, each thread that adds up the parts needs several loads in flight.
 std::int64_t sums_a_thread(const MatmulPlan& plan) { return plan.geometry.m * plan.geometry.n > (1 << 19) ? 4 : 1; }
 
-Arguments with_scalars(Arguments arguments, const MatmulPlan& plan) {
+/// Adds what turns a sum into an output.
+Arguments with_ending(Arguments arguments, const MatmulPlan& plan) {
   for (const double scalar : {plan.alpha, plan.beta}) {
     plan.c.dtype() == DType::f32 ? arguments.add(static_cast<float>(scalar)) : arguments.add(scalar);
+  }
+  if (plan.c.device().backend() == Backend::cuda) {
+    arguments.add(plan.addend);
+    arguments.add(plan.addend_strides);
   }
   return arguments;
 }
@@ -153,15 +158,16 @@ MatmulPlan FmaChoice::partial_sums(const Queue& queue) const {
   if (splits == 1) return plan;
   MatmulGeometry g = plan.geometry;
   g.c = {g.m * g.n, g.n, 1};
-  return {plan.a, plan.b, queue.empty({splits * g.batches * g.m * g.n}, plan.c.dtype()), g, 1, 0, plan.precision};
+  const Array parts = queue.empty({splits * g.batches * g.m * g.n}, plan.c.dtype());
+  return {plan.a, plan.b, parts, g, 1, 0, plan.precision, parts, g.c};
 }
 
 Arguments FmaChoice::multiply_arguments(const MatmulPlan& sums) const {
-  return with_scalars(Arguments::of(sums.a, sums.b, sums.c, sums.geometry, k_per_split), sums);
+  return with_ending(Arguments::of(sums.a, sums.b, sums.c, sums.geometry, k_per_split), sums);
 }
 
 Arguments FmaChoice::adding_arguments(const MatmulPlan& sums) const {
-  return with_scalars(Arguments::of(sums.c, plan.c, plan.geometry, splits), plan);
+  return with_ending(Arguments::of(sums.c, plan.c, plan.geometry, splits), plan);
 }
 
 std::int64_t FmaChoice::adding_blocks() const {

@@ -42,17 +42,19 @@ MatmulPlan simplified(MatmulPlan plan) {
     plan.alpha = 0;
   }
   // A stack of matrices times one matrix is one taller product.
-  if (g.batches > 1 && g.b.batch == 0 && (g.m == 1 || (g.a.batch == g.m * g.a.line && g.c.batch == g.m * g.c.row))) {
-    if (g.m == 1) std::tie(g.a.line, g.c.row) = std::pair(g.a.batch, g.c.batch);
+  OutputStrides& added = plan.addend_strides;
+  const bool rows_go_on = g.a.batch == g.m * g.a.line && g.c.batch == g.m * g.c.row && added.batch == g.m * added.row;
+  if (g.batches > 1 && g.b.batch == 0 && (g.m == 1 || rows_go_on)) {
+    if (g.m == 1) std::tie(g.a.line, g.c.row, added.row) = std::tuple(g.a.batch, g.c.batch, added.batch);
     g.m *= std::exchange(g.batches, 1);
   }
-  if (g.batches == 1) g.a.batch = g.b.batch = g.c.batch = 0;
+  if (g.batches == 1) g.a.batch = g.b.batch = g.c.batch = added.batch = 0;
   const bool stored_by_columns = g.m > 1 && (g.n == 1 || std::abs(g.c.row) < std::abs(g.c.column));
   return stored_by_columns ? plan.transposed() : plan;
 }
 
-/// All three have two axes or more, and the type that the product is computed in.
-void multiply(const Array& a, const Array& b, const Array& c, const MatmulOptions& options) {
+/// All four have two axes or more, and the type that the product is computed in.
+void multiply(const Array& a, const Array& b, const Array& c, const Array& addend, const MatmulOptions& options) {
   const Queue queue{c.device(), options.stream};
   MatmulPlan plan{a,
                   b,
@@ -66,7 +68,9 @@ void multiply(const Array& a, const Array& b, const Array& c, const MatmulOption
                    {0, c.stride(-2), c.stride(-1)}},
                   options.alpha,
                   options.beta,
-                  options.precision};
+                  options.precision,
+                  addend,
+                  {0, addend.stride(-2), addend.stride(-1)}};
   if (c.ndim() == 2) {
     dispatch(simplified(std::move(plan)), queue);
     return;
@@ -74,14 +78,14 @@ void multiply(const Array& a, const Array& b, const Array& c, const MatmulOption
 
   // The kernels walk one batch axis, so they get the longest, and any others are walked here.
   const Shape batch = batch_of(c.shape());
-  Layout outer =
-      Layout{batch, {batch_strides(a, batch.size()), batch_strides(b, batch.size()), batch_strides(c, batch.size())}}
-          .collapsed();
+  const auto steps = [&](const Array& array) { return batch_strides(array, batch.size()); };
+  Layout outer = Layout{batch, {steps(a), steps(b), steps(c), steps(addend)}}.collapsed();
   const auto longest = std::ranges::max_element(outer.shape) - outer.shape.begin();
   plan.geometry.batches = std::exchange(outer.shape[longest], 1);
   plan.geometry.a.batch = outer.strides[0][longest];
   plan.geometry.b.batch = outer.strides[1][longest];
   plan.geometry.c.batch = outer.strides[2][longest];
+  plan.addend_strides.batch = outer.strides[3][longest];
   for (std::int64_t position = 0, count = element_count(outer.shape); position < count; ++position) {
     const auto start_of = [&](const Array& array, int view) {
       return array.size() == 0 ? array
@@ -90,6 +94,7 @@ void multiply(const Array& a, const Array& b, const Array& c, const MatmulOption
     plan.a = start_of(a, 0);
     plan.b = start_of(b, 1);
     plan.c = start_of(c, 2);
+    plan.addend = start_of(addend, 3);
     dispatch(simplified(plan), queue);
   }
 }
@@ -107,6 +112,30 @@ void check_out(const Array& out, const Shape& shape, Device device) {
       fail(ErrorKind::argument, "matmul: out repeats its elements along axis {}, so it cannot hold the product", axis);
     }
   }
+}
+
+void check_addend(const Array& addend, const Shape& shape, Device device) {
+  const auto fits = [](std::int64_t own, std::int64_t wanted) { return own == wanted || own == 1; };
+  const Shape& own = addend.shape();
+  if (own.size() > shape.size() || !std::equal(own.rbegin(), own.rend(), shape.rbegin(), fits)) {
+    fail(ErrorKind::argument, "matmul: the addend is {}, which does not broadcast to the product's {}", to_string(own),
+         to_string(shape));
+  }
+  if (addend.device() != device) {
+    fail(ErrorKind::argument, "matmul: the inputs are on {}, and the addend is on {}", device.id(),
+         addend.device().id());
+  }
+}
+
+/// What beta scales, in the shape and type of `sums`. Only the CUDA kernels read an addend where it lies.
+Array placed_addend(const Array& sums, bool sums_are_out, const MatmulOptions& options) {
+  if (options.beta == 0 || (!options.addend && sums_are_out)) return sums;
+  const Array& given = options.addend ? *options.addend : *options.out;
+  if (sums.device().backend() == Backend::cuda && !given.overlaps(sums)) {
+    return given.astype(sums.dtype(), options.stream).broadcast_to(sums.shape());
+  }
+  copy(given, sums, options.stream);
+  return sums;
 }
 
 }  // namespace
@@ -136,8 +165,9 @@ Array matmul(const Array& a, const Array& b, const MatmulOptions& options) {
          b.device().id());
   }
   if (options.out) check_out(*options.out, shape, a.device());
-  if (options.beta != 0 && !options.out)
-    fail(ErrorKind::argument, "matmul: beta is {}, but there is no out to scale", options.beta);
+  if (options.addend) check_addend(*options.addend, shape, a.device());
+  if (options.beta != 0 && !options.out && !options.addend)
+    fail(ErrorKind::argument, "matmul: beta is {}, but there is no out to scale, and no addend", options.beta);
 
   const DType given = options.dtype.value_or(promote(a.dtype(), b.dtype()));
   const DType working = is_float(given) && given != DType::f64 ? DType::f32 : DType::f64;
@@ -153,13 +183,17 @@ Array matmul(const Array& a, const Array& b, const MatmulOptions& options) {
   const bool in_place =
       result.dtype() == working && !(options.out && (result.overlaps(left) || result.overlaps(right)));
   const Array sums = in_place ? result : queue.empty(shape, working);
-  if (!in_place && options.beta != 0) copy(result, sums, queue.stream);
+  const Array addend = placed_addend(sums, in_place, options);
 
   // A vector is a matrix of one row on the left, and of one column on the right.
-  Array matrices = sums;
-  if (b.ndim() == 1) std::tie(right, matrices) = std::pair(with_axis(right, 0), with_axis(matrices, 0));
-  if (a.ndim() == 1) std::tie(left, matrices) = std::pair(with_axis(left, 1), with_axis(matrices, 1));
-  multiply(left, right, matrices, options);
+  if (b.ndim() == 1) right = with_axis(right, 0);
+  if (a.ndim() == 1) left = with_axis(left, 1);
+  const auto as_matrices = [&](Array array) {
+    if (b.ndim() == 1) array = with_axis(array, 0);
+    if (a.ndim() == 1) array = with_axis(array, 1);
+    return array;
+  };
+  multiply(left, right, as_matrices(sums), as_matrices(addend), options);
 
   if (!in_place) copy(sums, result, queue.stream);
   return result;

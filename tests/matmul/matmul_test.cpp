@@ -99,6 +99,40 @@ TEST_P(Matmul, AppliesAlphaAndBeta) {
   }
 }
 
+TEST_P(Matmul, AddsAnAddendThatBroadcasts) {
+  const std::vector<std::array<Shape, 3>> cases{
+      {{{68, 44}, {44, 72}, {72}}},
+      {{{68, 44}, {44, 72}, {68, 1}}},
+      {{{68, 44}, {44, 72}, {68, 72}}},
+      {{{68, 44}, {44, 8}, {8}}},
+      {{{16, 2048}, {2048, 24}, {24}}},
+      {{{2, 20000}, {20000, 2}, {2, 1}}},
+      {{{7}, {7}, {}}},
+      {{{7}, {3, 7, 5}, {3, 1}}},
+      {{{5, 7}, {7}, {5}}},
+      {{{5, 1, 8}, {8, 12}, {5, 1, 12}}},
+      {{{5, 9, 8}, {8, 12}, {12}}},
+      {{{5, 9, 8}, {8, 12}, {9, 12}}},
+      {{{2, 1, 3, 9, 8}, {4, 1, 8, 12}, {4, 1, 9, 1}}},
+      {{{4, 0}, {0, 4}, {4}}},
+  };
+  for (const auto& [a, b, addend] : cases) EXPECT_TRUE(adds(a, b, addend, device()));
+  EXPECT_TRUE(adds({68, 44}, {44, 72}, {72}, device(), DType::f64));
+}
+
+TEST_P(Matmul, TakesAnAddendOfAnyTypeAndPlace) {
+  const Array a = matrix({1, 2, 3, 4}, {2, 2});
+  const Array wanted = matrix({17, 30, 25, 42}, {2, 2});
+  const Array bias = Array::of({10, 20}).to(device());
+  EXPECT_TRUE(same_bits(matmul(a, a, {.beta = 1, .addend = bias}), wanted));
+  EXPECT_TRUE(same_bits(matmul(a, a, {.dtype = DType::f16, .beta = 1, .addend = bias}), wanted.astype(DType::f16)));
+
+  const Array out = matrix({10, 20, 0, 0}, {2, 2});
+  EXPECT_TRUE(same_bits(matmul(a, a, {.out = out, .beta = 1, .addend = out.select(0, 0)}), wanted));
+  EXPECT_TRUE(same_bits(matmul(a, a, {.out = out.transpose(), .beta = 1, .addend = bias}), wanted));
+  EXPECT_TRUE(same_bits(matmul(a, a, {.addend = full({2}, DType::f32, not_a_number).to(device())}), matmul(a, a)));
+}
+
 TEST_P(Matmul, ReadsNothingThatAZeroMultiplies) {
   const Array poison = full({40, 40}, DType::f32, not_a_number).to(device());
   const Array out = full({40, 40}, DType::f32, 5).to(device());
@@ -167,6 +201,8 @@ TEST(MatmulArguments, AreRefusedWithTheCause) {
   EXPECT_TRUE(refuses([&] { matmul_shape({2, 3, 3}, {4, 3, 3}); }, "do not broadcast"));
   EXPECT_TRUE(refuses([&] { matmul(a, a.transpose(), {.out = a}); }, "the product is 100x100, and out is 100x64"));
   EXPECT_TRUE(refuses([&] { matmul(a, a.transpose(), {.beta = 1}); }, "no out"));
+  EXPECT_TRUE(refuses([&] { matmul(a, a.transpose(), {.beta = 1, .addend = a}); },
+                      "the addend is 100x64, which does not broadcast to the product's 100x100"));
   EXPECT_TRUE(refuses(
       [&] { matmul(a, a.transpose(), {.out = Array::zeros({100}, DType::f32).broadcast_to({100, 100})}); }, "repeats"));
 }

@@ -42,6 +42,21 @@ Array stored_as(const Array& host, Storage storage, Device device) {
   return result << " (" << describe(a) << " by " << describe(b) << ", " << path << ")";
 }
 
+::testing::AssertionResult adds(const Shape& a, const Shape& b, const Shape& addend, Device device, DType dtype) {
+  const Array left = map("i % 5 - 2", {}, {.shape = a, .dtype = dtype});
+  const Array right = map("i % 7 - 3", {}, {.shape = b, .dtype = dtype});
+  const Array added = map("i % 1009 + 1", {}, {.shape = addend, .dtype = dtype});
+  const Guarded out(matmul_shape(a, b), dtype, device);
+  copy(full({}, dtype, std::nan("")), out.array());
+  const std::string path = path_of(left.to(device), right.to(device),
+                                   {.out = out.array(), .alpha = 2, .beta = -3, .addend = added.to(device)});
+  ::testing::AssertionResult result =
+      same_bits(out.array(), map("2 * p - 3 * c", {{"p", matmul(left, right)}, {"c", added}}));
+  if (result) result = out.guards_intact();
+  return result << " (" << describe(left) << " by " << describe(right) << " plus " << describe(added) << ", " << path
+                << ")";
+}
+
 Array wild_matrix(Draw& draw, std::int64_t rows, std::int64_t columns, DType dtype) {
   std::mt19937_64 random(draw.bits());
   const auto powers = [&](std::int64_t count, int spread) {

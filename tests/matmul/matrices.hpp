@@ -19,6 +19,10 @@ Array stored_as(const Array& host, Storage storage, Device device);
 /// Multiplies on the inputs' device into a guarded output, and holds the result to the promised bound.
 ::testing::AssertionResult multiplies(const Array& a, const Array& b, MatmulOptions options = {});
 
+/// Holds 2 a @ b - 3 addend to its exact value, for whole numbers in arrays of these shapes.
+::testing::AssertionResult adds(const Shape& a, const Shape& b, const Shape& addend, Device device,
+                                DType dtype = DType::f32);
+
 /// Normal values, times powers of two that differ by row, by column and by element; perhaps with zeros,
 /// infinities and NaNs.
 Array wild_matrix(Draw& draw, std::int64_t rows, std::int64_t columns, DType dtype = DType::f32);

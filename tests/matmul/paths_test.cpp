@@ -201,12 +201,23 @@ TEST_P(TensorPaths, RepairOnlyWhatTheGuardDoubts) {
   const Array out = full({200, 200}, DType::f32, 8).to(device());
   EXPECT_TRUE(contains(path_of(a.to(device()), b.to(device()), {.out = out, .alpha = 2, .beta = 0.5}), "; fma for"));
   const auto got = out.to_vector<float>();
+  const Array bias = map("f32(i)", {}, {.shape = Shape{200}}).to(device());
+  const auto biased =
+      matmul(a.to(device()), b.to(device()), {.alpha = 2, .beta = 1, .addend = bias}).to_vector<float>();
   const auto wanted = map("2 * p + 4", {{"p", matmul(a, b)}}).to_vector<float>();
   EXPECT_EQ(got[5 * 200 + 9], 2 * 2 + 4);
   for (std::size_t i = 0; i < got.size(); ++i) {
     ASSERT_TRUE(got[i] == wanted[i] || (std::isnan(got[i]) && std::isnan(wanted[i])))
         << i << ": " << got[i] << ", not " << wanted[i];
+    const float with_bias = wanted[i] - 4 + static_cast<float>(i % 200);
+    ASSERT_TRUE(std::abs(wanted[i]) > 1e6 || std::isnan(wanted[i]) || biased[i] == with_bias) << i << ": " << biased[i];
   }
+}
+
+TEST_P(TensorPaths, AddAnAddend) {
+  for (const Shape& addend : {Shape{260}, {300, 1}, {300, 260}, {2, 1, 260}, {}})
+    EXPECT_TRUE(adds({2, 300, 400}, {2, 400, 260}, addend, device()));
+  EXPECT_TRUE(adds({130, 400}, {400, 131}, {131}, device()));
 }
 
 TEST_P(TensorPaths, DoNotShrinkPositiveSums) {
@@ -238,7 +249,7 @@ TEST_P(TensorPaths, StayWithinTheBoundWhereTruncationIsWorst) {
 
 MatmulPlan plan_for(std::int64_t m, std::int64_t n, std::int64_t k, DType dtype = DType::f32) {
   const Array any = Array::zeros({4}, dtype);
-  return {any, any, any, {1, m, n, k, {0, k, 1}, {0, 1, n}, {0, n, 1}}, 1, 0, Precision::automatic};
+  return {any, any, any, {1, m, n, k, {0, k, 1}, {0, 1, n}, {0, n, 1}}, 1, 0, Precision::automatic, any, {0, n, 1}};
 }
 
 auto tensor_choice(const MatmulPlan& plan, int arch) {

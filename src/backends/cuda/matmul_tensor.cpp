@@ -17,7 +17,7 @@
 namespace gridstride::cuda {
 namespace {
 
-// These mirror the kernels' own, in kernels/matmul_halves.cuh, matmul_split.cu and matmul_guard.cuh.
+// These mirror the kernels' own, in kernels/matmul_geometry.cuh, matmul_halves.cuh and matmul_split.cu.
 
 struct Halves {
   CUdeviceptr panels;
@@ -26,13 +26,21 @@ struct Halves {
   std::uint32_t batch_bands;
 };
 
+struct Output {
+  CUdeviceptr data;
+  OutputStrides strides;
+  float alpha, beta;
+  CUdeviceptr addend;
+  OutputStrides addend_strides;
+};
+
 struct TensorJob {
   MatmulGeometry g;
-  CUdeviceptr a, b, c;
-  float alpha, beta;
+  CUdeviceptr a, b;
+  Output c;
   Halves a_halves, b_halves;
   CUdeviceptr verdicts, doubts, parts;
-  std::uint32_t depth, depth_per_split, splits, stores_plainly;
+  std::uint32_t depth, depth_per_split, splits, has_aligned_rows;
   float faint_below, caution, shrinkage;
 };
 
@@ -75,14 +83,15 @@ class TensorProduct {
     job_ = {.g = g,
             .a = address(queue, plan.a),
             .b = address(queue, plan.b),
-            .c = address(queue, plan.c),
-            .alpha = static_cast<float>(plan.alpha),
-            .beta = static_cast<float>(plan.beta),
+            .c = {address(queue, plan.c), g.c, static_cast<float>(plan.alpha), static_cast<float>(plan.beta),
+                  address(queue, plan.addend), plan.addend_strides},
             .depth = narrow(depth),
             .depth_per_split = narrow(ceil_div(depth, choice.splits)),
             .splits = narrow(choice.splits)};
-    const bool aligned = g.c.column == 1 && job_.c % 16 == 0 && g.c.row % 4 == 0 && g.c.batch % 4 == 0;
-    job_.stores_plainly = aligned && plan.alpha == 1 && plan.beta == 0 ? 1 : 0;
+    const auto aligned = [](const Array& first, const OutputStrides& s) {
+      return has_aligned_runs(first, s.column, s.row, s.batch);
+    };
+    job_.has_aligned_rows = aligned(plan.c, g.c) && aligned(plan.addend, plan.addend_strides) ? 1 : 0;
     set_guard(job_);
     job_.shrinkage = choice.wgmma ? wgmma_shrinkage : mma_shrinkage;
     const std::int64_t a_groups = place_halves(job_.a_halves, g.m, g.a.batch);

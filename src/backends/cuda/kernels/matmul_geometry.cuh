@@ -8,6 +8,8 @@ struct OperandStrides {
 
 struct OutputStrides {
   i64 batch, row, column;
+
+  __device__ i64 offset(i64 b, i64 r, i64 c) const { return b * batch + r * row + c * column; }
 };
 
 struct Geometry {
@@ -16,31 +18,52 @@ struct Geometry {
   OutputStrides c;
 };
 
-template <class T>
-struct alignas(16) Quad {
-  T at[4];
+// Neighbours that travel in one access.
+template <class T, int count>
+struct alignas(count * sizeof(T) < 16 ? count * sizeof(T) : 16) Run {
+  T at[count];
 };
 
-// c = alpha * sum + beta * c. With beta at zero, c is never read.
+template <class T>
+using Quad = Run<T, 4>;
+
+// c = alpha * sum + beta * addend. The addend may be c itself. With beta at zero, it is never read.
 template <class T>
 struct Output {
   T* data;
+  OutputStrides strides;
   T alpha, beta;
+  const T* addend;
+  OutputStrides addend_strides;
 
-  __device__ void store(T* element, T sum) const {
-    *element = beta == 0 ? alpha * sum : fma(alpha, sum, beta * *element);
+  // The same output, counted from this element.
+  __device__ Output from(i64 batch, i64 row, i64 column) const {
+    Output moved = *this;
+    moved.data += strides.offset(batch, row, column);
+    moved.addend += addend_strides.offset(batch, row, column);
+    return moved;
   }
 
-  // Four neighbours in a row: all of them in one access where that is possible, or else those in `wanted`.
-  __device__ void store(T* first, i64 column_stride, Quad<T> sums, u32 wanted) const {
-    if (wanted == 0b1111 && column_stride == 1 && beta == 0 && reinterpret_cast<u64>(first) % 16 == 0) {
-      *reinterpret_cast<Quad<T>*>(first) = {alpha * sums.at[0], alpha * sums.at[1], alpha * sums.at[2],
-                                            alpha * sums.at[3]};
+  __device__ T scaled(T sum, T added) const { return fma(alpha, sum, beta * added); }
+
+  __device__ void store(T sum) const { *data = beta == 0 ? alpha * sum : scaled(sum, *addend); }
+
+  // Neighbours in a row: all of them in one access where that is possible, or else those in `wanted`.
+  template <int count>
+  __device__ void store(Run<T, count> sums, u32 wanted) const {
+#pragma unroll
+    for (int j = 0; j < count; ++j) {
+      T& sum = sums.at[j];
+      sum = beta != 0 && wanted >> j & 1 ? scaled(sum, addend[j * addend_strides.column]) : alpha * sum;
+    }
+    if (wanted == (1 << count) - 1 && strides.column == 1 &&
+        reinterpret_cast<u64>(data) % alignof(Run<T, count>) == 0) {
+      *reinterpret_cast<Run<T, count>*>(data) = sums;
       return;
     }
 #pragma unroll
-    for (int j = 0; j < 4; ++j) {
-      if (wanted >> j & 1) store(first + j * column_stride, sums.at[j]);
+    for (int j = 0; j < count; ++j) {
+      if (wanted >> j & 1) data[j * strides.column] = sums.at[j];
     }
   }
 };

@@ -65,8 +65,9 @@ struct LaneOutputs {
 };
 
 // Every case but the plain one. It is a call, since a copy for each strip would overflow the instruction cache.
-__device__ __noinline__ u64 store_with_care(const TensorJob& job, f32* corner, i64 rows_left, i64 columns_left,
-                                            u32 doubted, LaneOutputs outputs) {
+__device__ __noinline__ u64 store_with_care(const TensorJob& job, u32 batch, i64 top, i64 left, u32 doubted,
+                                            LaneOutputs outputs) {
+  const i64 rows_left = job.g.m - top, columns_left = job.g.n - left;
   u32 columns = 0;
   for (int q = 0; q < 4; ++q) columns |= first_of_four(columns_left - 16 * q) << 4 * q;
   const u32 inside = (rows_left > 0 ? columns : 0) | (rows_left > 2 ? columns << 16 : 0);
@@ -75,25 +76,49 @@ __device__ __noinline__ u64 store_with_care(const TensorJob& job, f32* corner, i
   if (verdict == whole_strip) return verdict;
 
   // What is not stored keeps its old value, which the repair needs when beta is not zero.
-  const Output<f32> out = job.c;
-  const OutputStrides strides = job.g.c;
+  const Output<f32> corner = job.c.from(batch, top, left);
 #pragma unroll
   for (int quad = 0; quad < 8; ++quad) {
-    out.store(corner + quad / 4 * 2 * strides.row + quad % 4 * 16 * strides.column, strides.column, outputs.quads[quad],
-              (inside & ~doubted) >> 4 * quad & 0b1111);
+    corner.from(0, quad / 4 * 2, quad % 4 * 16).store(outputs.quads[quad], (inside & ~doubted) >> 4 * quad & 0b1111);
   }
   return verdict;
 }
 
-// Brings a strip's facts into the L1 cache. Fetched on demand, they would cost several trips to L2 in a row.
+// The plain case: every output is trusted and inside the matrix, and the rows are aligned.
+__device__ inline void store_plainly(const Output<f32>& corner, LaneOutputs outputs) {
+  if (corner.beta != 0) {
+#pragma unroll
+    for (int quad = 0; quad < 8; ++quad) {
+      const auto added =
+          *reinterpret_cast<const Quad<f32>*>(corner.addend + quad / 4 * 2 * corner.addend_strides.row + quad % 4 * 16);
+#pragma unroll
+      for (int j = 0; j < 4; ++j) outputs.quads[quad].at[j] = corner.scaled(outputs.quads[quad].at[j], added.at[j]);
+    }
+  } else if (corner.alpha != 1) {
+#pragma unroll
+    for (int i = 0; i < strip_sums; ++i) outputs.quads[i / 4].at[i % 4] *= corner.alpha;
+  }
+#pragma unroll
+  for (int quad = 0; quad < 8; ++quad)
+    *reinterpret_cast<Quad<f32>*>(corner.data + quad / 4 * 2 * corner.strides.row + quad % 4 * 16) =
+        outputs.quads[quad];
+}
+
+__device__ inline void prefetch_line(const void* address) { asm volatile("prefetch.global.L1 [%0];" ::"l"(address)); }
+
+// Brings a strip's facts, and its part of a bias row, into the L1 cache. Fetched on demand, they would cost several
+// trips to L2 in a row.
 __device__ inline void prefetch_facts(const TensorJob& job, const Strip& strip) {
   const int lane = threadIdx.x % warp_size;
   const auto prefetch = [&](const Halves& halves, u32 band, int line) {
-    asm volatile("prefetch.global.L1 [%0];" ::"l"(halves.facts +
-                                                  halves.band_index(strip.tile.batch, band) * panel_lines + line));
+    prefetch_line(halves.facts + halves.band_index(strip.tile.batch, band) * panel_lines + line);
   };
   prefetch(job.a_halves, strip.tile.row, strip.row + lane / 2);
   prefetch(job.b_halves, strip.tile.column, strip.column + lane * 2);
+  if (job.c.beta != 0 && job.c.addend_strides.row == 0) {
+    const i64 column = min(i64{strip.tile.column} * panel_lines + strip.column + lane * 2, job.g.n - 1);
+    prefetch_line(job.c.from(strip.tile.batch, 0, column).addend);
+  }
 }
 
 // Takes a lane's 32 sums of a strip, over all of K.
@@ -126,15 +151,12 @@ __device__ inline void judge_and_store(const TensorJob& job, const Strip& strip,
   }
 
   const i64 top = i64{strip.tile.row} * panel_lines + row, left = i64{strip.tile.column} * panel_lines + column;
-  f32* corner = job.c.data + strip.tile.batch * job.g.c.batch + top * job.g.c.row + left * job.g.c.column;
-  const i64 rows_left = job.g.m - top, columns_left = job.g.n - left;
   u64 verdict = 0;
-  if (__all_sync(all_lanes, job.stores_plainly && doubted == 0 && rows_left > 2 && columns_left >= 3 * 16 + 4)) {
-#pragma unroll
-    for (int quad = 0; quad < 8; ++quad)
-      *reinterpret_cast<Quad<f32>*>(corner + quad / 4 * 2 * job.g.c.row + quad % 4 * 16) = outputs.quads[quad];
+  if (__all_sync(all_lanes,
+                 job.has_aligned_rows && doubted == 0 && top + 2 < job.g.m && left + 3 * 16 + 4 <= job.g.n)) {
+    store_plainly(job.c.from(strip.tile.batch, top, left), outputs);
   } else {
-    verdict = store_with_care(job, corner, rows_left, columns_left, doubted, outputs);
+    verdict = store_with_care(job, strip.tile.batch, top, left, doubted, outputs);
   }
   if (lane == 0) job.verdicts[strip.number(job)] = verdict;
 }

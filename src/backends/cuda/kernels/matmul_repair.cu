@@ -14,7 +14,7 @@ __device__ void repair_element(const TensorJob& job, const Strip& strip, int pla
   const f32 sum =
       block_sum(partial_dot(job.a + batch * g.a.batch + row * g.a.line, job.b + batch * g.b.batch + column * g.b.line,
                             g, threadIdx.x, g.k, tile_threads));
-  if (threadIdx.x == 0) job.c.store(job.c.data + batch * g.c.batch + row * g.c.row + column * g.c.column, sum);
+  if (threadIdx.x == 0) job.c.from(batch, row, column).store(sum);
 }
 
 extern "C" __global__ void __launch_bounds__(tile_threads, RESIDENT)

@@ -126,7 +126,7 @@ class Tile {
   // `wanted(row, column)` says whether to store the four outputs from that place in the tile.
   template <class Wanted>
   __device__ void store(const Output<Real>& out, Wanted wanted) const {
-    Real* corner = out.data + batch_ * g_.c.batch + top_ * g_.c.row + left_ * g_.c.column;
+    const Output<Real> corner = out.from(batch_, top_, left_);
 #pragma unroll
     for (int i = 0; i < THREAD_M; ++i) {
       const int row = first_row(i / 4) + i % 4;
@@ -134,8 +134,7 @@ class Tile {
       for (int q = 0; q < THREAD_N / 4; ++q) {
         const int column = first_column(q);
         if (top_ + row >= g_.m || !wanted(row, column)) continue;
-        out.store(corner + row * g_.c.row + column * g_.c.column, g_.c.column, sums_[i][q],
-                  first_of_four(g_.n - left_ - column));
+        corner.from(0, row, column).store(sums_[i][q], first_of_four(g_.n - left_ - column));
       }
     }
   }
