@@ -4,6 +4,7 @@
 
 #include <map>
 #include <thread>
+#include <tuple>
 
 #include "gridstride/generate.hpp"
 
@@ -11,11 +12,11 @@ namespace gridstride::bench {
 namespace {
 
 /// Rows share one pool of values a side, since making gigabytes of them anew would take most of the run.
-Array normal_values(Device device, const Shape& shape, int side) {
-  static std::map<std::pair<std::string, int>, Array> pools;
-  Array& pool = pools[{device.id(), side}];
+Array normal_values(Device device, const Shape& shape, int side, DType dtype) {
+  static std::map<std::tuple<std::string, int, DType>, Array> pools;
+  Array& pool = pools[{device.id(), side, dtype}];
   const std::int64_t count = element_count(shape);
-  if (pool.size() < count) pool = normal({count}, DType::f32, side).to(device);
+  if (pool.size() < count) pool = normal({count}, dtype, side).to(device);
   return pool.slice(0, 0, count).reshape(shape);
 }
 
@@ -50,10 +51,12 @@ Product::Product(Array left, Array right)
       b(std::move(right)),
       c(Array::empty(matmul_shape(a.shape(), b.shape()), a.dtype(), a.device())) {}
 
-Product Product::normal(Device device, std::int64_t m, std::int64_t n, std::int64_t k, const std::string& layout) {
+Product Product::normal(Device device, std::int64_t m, std::int64_t n, std::int64_t k, const std::string& layout,
+                        DType dtype, std::int64_t batches) {
   const auto matrix = [&](std::int64_t rows, std::int64_t columns, int side) {
-    return layout[side] == 'T' ? normal_values(device, {columns, rows}, side).transpose()
-                               : normal_values(device, {rows, columns}, side);
+    const Array stack = layout[side] == 'T' ? normal_values(device, {batches, columns, rows}, side, dtype).transpose()
+                                            : normal_values(device, {batches, rows, columns}, side, dtype);
+    return batches == 1 ? stack.select(0, 0) : stack;
   };
   return {matrix(m, k, 0), matrix(k, n, 1)};
 }
@@ -64,10 +67,10 @@ Row Product::row(const std::string& work, double bar, std::vector<Contender> riv
       const std::int64_t step = array.shape(axis) / 24 + 1;
       return array.slice(axis, (array.shape(axis) - 1) % step, array.shape(axis), step);
     };
-    return verify_matmul(sample(a, 0), sample(b, 1), sample(sample(c, 0), 1));
+    return verify_matmul(sample(a, -2), sample(b, -1), sample(sample(c, -2), -1));
   };
   Row row{.work = work,
-          .operations = 2 * static_cast<double>(c.size()) * static_cast<double>(a.shape(1)),
+          .operations = 2 * static_cast<double>(c.size()) * static_cast<double>(a.shape(-1)),
           .bar = bar,
           .ours = on_device("gridstride", a.device(),
                             [*this, precision] { matmul(a, b, {.precision = precision, .out = c}); }),

@@ -24,17 +24,27 @@ void cublas_multiply(const Product& p, const Array& c, bool tf32) {
   }();
   const auto by_rows = [](const Array& x) { return x.is_contiguous(); };
   const auto operation = [&](const Array& x) { return by_rows(x) ? CUBLAS_OP_N : CUBLAS_OP_T; };
-  const auto leading = [&](const Array& x) { return static_cast<int>(x.shape(by_rows(x) ? 1 : 0)); };
-  const float one = 1;
-  const float zero = 0;
+  const auto leading = [&](const Array& x) { return static_cast<int>(x.shape(by_rows(x) ? -1 : -2)); };
+  const auto call = [&]<class T>(T one, auto single, auto batched) {
+    const T zero = 0;
+    const auto m = static_cast<int>(c.shape(-2));
+    const auto n = static_cast<int>(c.shape(-1));
+    const auto k = static_cast<int>(p.a.shape(-1));
+    if (c.ndim() == 2) {
+      return single(handle, operation(p.b), operation(p.a), n, m, k, &one, p.b.data<T>(), leading(p.b), p.a.data<T>(),
+                    leading(p.a), &zero, c.data<T>(), n);
+    }
+    return batched(handle, operation(p.b), operation(p.a), n, m, k, &one, p.b.data<T>(), leading(p.b), p.b.stride(0),
+                   p.a.data<T>(), leading(p.a), p.a.stride(0), &zero, c.data<T>(), n, c.stride(0),
+                   static_cast<int>(c.shape(0)));
+  };
   check(cublasSetMathMode(handle, tf32 ? CUBLAS_TF32_TENSOR_OP_MATH : CUBLAS_DEFAULT_MATH));
-  check(cublasSgemm(handle, operation(p.b), operation(p.a), static_cast<int>(c.shape(1)), static_cast<int>(c.shape(0)),
-                    static_cast<int>(p.a.shape(1)), &one, p.b.data<float>(), leading(p.b), p.a.data<float>(),
-                    leading(p.a), &zero, c.data<float>(), leading(c)));
+  check(c.dtype() == DType::f32 ? call(1.0F, cublasSgemm, cublasSgemmStridedBatched)
+                                : call(1.0, cublasDgemm, cublasDgemmStridedBatched));
 }
 
 Contender cublas(const Product& p, bool tf32 = false) {
-  const Array c = Array::empty(p.c.shape(), DType::f32, p.c.device());
+  const Array c = Array::empty(p.c.shape(), p.c.dtype(), p.c.device());
   return on_device(tf32 ? "cuBLAS TF32" : "cuBLAS", c.device(), [=] { cublas_multiply(p, c, tf32); });
 }
 
@@ -43,14 +53,17 @@ struct Case {
   double bar;
   const char* layout = "NN";
   Precision precision = Precision::automatic;
+  std::int64_t batches = 1;
 };
 
-void run_cases(const std::vector<Case>& cases, bool with_tf32 = false) {
+void run_cases(const std::vector<Case>& cases, DType dtype = DType::f32, bool with_tf32 = false) {
   for (const Case& s : cases) {
-    const std::string work =
-        fmt::format("{}x{}x{} {}{}", s.m, s.n, s.k, s.layout, s.precision == Precision::fma ? " fma" : "");
+    std::string work = fmt::format("{}x{}x{} {}", s.m, s.n, s.k, s.layout);
+    if (s.batches > 1) work = fmt::format("{} of {}", s.batches, work);
+    if (s.precision == Precision::fma) work += " fma";
+    if (dtype == DType::f64) work += " f64";
     if (!wanted(work)) continue;
-    const Product product = Product::normal(Device::find("cuda"), s.m, s.n, s.k, s.layout);
+    const Product product = Product::normal(Device::find("cuda"), s.m, s.n, s.k, s.layout, dtype, s.batches);
     std::vector<Contender> rivals{cublas(product)};
     if (with_tf32) rivals.push_back(cublas(product, true));
     compare(product.row(work, s.bar, rivals, s.precision));
@@ -72,7 +85,47 @@ void shapes_suite() {
              {1, 8192, 8192, 0.9},         {1, 8192, 8192, 0.9, "NT"},
              {1, 8191, 8193, 0.9},         {4, 8192, 8192, 0.9},
              {16, 8192, 8192, 0.9},        {8192, 1, 8192, 0.9},
-             {4096, 4096, 128, 0}});
+             {4096, 4096, 128, 0},         {4096, 4096, 64, 0},
+             {64, 16384, 4096, 0.9},       {256, 256, 256, 0, "NN", Precision::automatic, 64}});
+}
+
+void f64_suite() {
+  std::vector<Case> cases{{8192, 8192, 8192, 0.95},
+                          {3072, 3072, 3072, 0.95},
+                          {4097, 4095, 4099, 0.95},
+                          {2049, 2047, 2051, 0.95},
+                          {1536, 1536, 1536, 0},
+                          {1024, 1024, 1024, 0},
+                          {768, 768, 768, 0},
+                          {512, 512, 512, 0},
+                          {100, 100, 100, 0},
+                          {16384, 64, 4096, 0},
+                          {256, 256, 65536, 0},
+                          {4096, 4096, 64, 0},
+                          {2048, 2048, 2048, 0.95, "NN", Precision::automatic, 4},
+                          {512, 512, 512, 0, "NN", Precision::automatic, 64}};
+  for (const std::int64_t size : {4096, 2048}) {
+    for (const char* layout : {"NN", "NT", "TN", "TT"}) cases.push_back({size, size, size, 0.95, layout});
+  }
+  run_cases(cases, DType::f64);
+}
+
+/// A linear layer, against the same product with nothing added.
+void addend_suite() {
+  const Product p = Product::normal(Device::find("cuda"), 8192, 3072, 768, "NT");
+  for (const Shape& shape : {Shape{3072}, {8192, 3072}}) {
+    const std::string work = "8192x3072x768 plus " + to_string(shape);
+    if (!wanted(work)) continue;
+    const Array addend = map("f32(i % 7)", {}, {.shape = shape, .device = p.c.device()});
+    Row row = p.row(work, 0, {on_device("no addend", p.c.device(), [&] { matmul(p.a, p.b, {.out = p.c}); })});
+    row.ours =
+        on_device("gridstride", p.c.device(), [&] { matmul(p.a, p.b, {.out = p.c, .beta = 1, .addend = addend}); });
+    row.check = [&, product_is_right = row.check] {
+      map("c - addend", {{"c", p.c}, {"addend", addend}}, {.out = p.c});
+      return product_is_right();
+    };
+    compare(row);
+  }
 }
 
 /// Calls back to back for about a second, by when the power limit has set the clock.
@@ -95,7 +148,7 @@ void sizes_suite() {
   std::vector<Case> cases;
   for (const std::int64_t size : {8192, 6144, 4096, 3072, 2048, 1536, 1024, 768, 512, 256, 128})
     cases.push_back({size, size, size, 0});
-  run_cases(cases, true);
+  run_cases(cases, DType::f32, true);
 }
 
 /// A result's error against f64: its norm over the product's, and its worst element as a share of the bound.
@@ -157,7 +210,9 @@ void error_suite() {
                          {512, 512, 2048},
                          {256, 256, 8192},
                          {384, 384, 65536},
-                         {128, 8192, 1024}}) {
+                         {128, 8192, 1024},
+                         {4096, 4096, 128},
+                         {16384, 64, 4096}}) {
     const std::string work = fmt::format("{}x{}x{}", s[0], s[1], s[2]);
     if (!wanted(work)) continue;
     const Product p = Product::normal(Device::find("cuda"), s[0], s[1], s[2]);
@@ -167,6 +222,8 @@ void error_suite() {
 }
 
 const Suite shapes("matmul-cuda-shapes", {"cuda"}, shapes_suite);
+const Suite f64("matmul-cuda-f64", {"cuda"}, f64_suite);
+const Suite addends("matmul-cuda-addend", {"cuda"}, addend_suite);
 const Suite sustained("matmul-cuda-sustained", {"cuda"}, sustained_suite);
 const Suite sizes("matmul-cuda-sizes", {"cuda"}, sizes_suite);
 const Suite data("matmul-cuda-data", {"cuda"}, data_suite);

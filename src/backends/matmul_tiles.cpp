@@ -48,16 +48,10 @@ constexpr double second_kernel = 4000;
 constexpr std::int64_t thin_rows = 32;
 constexpr std::int64_t most_splits = 1024;
 
-/// Whether the sums of `splits` parts stay within the memory that the inputs take, or are small anyway.
-bool may_split(const MatmulGeometry& g, std::int64_t splits) {
-  return splits == 1 || splits * g.m * g.n <= std::max((g.m + g.n) * g.k, mib / g.batches);
-}
+bool is_tiny(const MatmulGeometry& g) { return g.m * g.n <= 32; }
 
-FmaChoice with_splits(const MatmulPlan& plan, FmaChoice::Kernel kernel, const FmaTile& tile, std::int64_t splits) {
-  const std::int64_t k = std::max<std::int64_t>(plan.geometry.k, 1);
-  const std::int64_t k_per_split = round_up(ceil_div(k, splits), tile.k);
-  return {plan, kernel, tile, k_per_split, ceil_div(k, k_per_split)};
-}
+/// With one row, no value of B is used twice, so there is nothing for shared memory to save.
+bool is_one_line(const MatmulGeometry& g) { return std::min(g.m, g.n) == 1 && g.k >= 512; }
 
 /// The clocks that the busiest multiprocessor needs: for its arithmetic, or for waiting on one load after another.
 double cost_of(const MatmulGeometry& g, const RatedTile& rated, std::int64_t splits, std::int64_t multiprocessors) {
@@ -179,6 +173,18 @@ std::vector<Define> FmaChoice::plain_defines() const {
   return {real_type(plan), {"THREADS", matmul_plain_threads}, {"SUMS_A_THREAD", sums_a_thread(plan)}};
 }
 
+bool may_split(const MatmulGeometry& g, std::int64_t splits) {
+  return splits == 1 || splits * g.m * g.n <= std::max((g.m + g.n) * g.k, mib / g.batches);
+}
+
+FmaChoice with_splits(const MatmulPlan& plan, FmaChoice::Kernel kernel, const FmaTile& tile, std::int64_t splits) {
+  const std::int64_t k = std::max<std::int64_t>(plan.geometry.k, 1);
+  const std::int64_t k_per_split = round_up(ceil_div(k, splits), tile.k);
+  return {plan, kernel, tile, k_per_split, ceil_div(k, k_per_split)};
+}
+
+bool suits_tiles(const MatmulGeometry& g) { return !is_tiny(g) && !is_one_line(g) && g.k > 2; }
+
 FmaChoice choose_fma(const MatmulPlan& plan, const DeviceInfo& device) {
   const MatmulGeometry& g = plan.geometry;
   // The narrow tiles are narrow in their rows.
@@ -193,13 +199,10 @@ FmaChoice choose_fma(const MatmulPlan& plan, const DeviceInfo& device) {
     const std::int64_t wanted = 1536 * std::int64_t{device.compute_units} / (outputs * threads_an_output);
     return std::clamp<std::int64_t>(std::min(wanted, g.k / (32 * threads_an_output)), 1, most_splits);
   };
-  // With one row, no value of B is used twice, so there is nothing for shared memory to save.
-  const bool is_tiny = g.m * g.n <= 32;
-  const bool is_one_row = g.m == 1 && g.k >= 512;
-  if (forced == "dot" || (is_free && ((is_tiny && g.k >= 128) || (is_one_row && g.b.k == 1)))) {
+  if (forced == "dot" || (is_free && ((is_tiny(g) && g.k >= 128) || (is_one_line(g) && g.b.k == 1)))) {
     return with_splits(plan, FmaChoice::Kernel::dot, modest_tile, parts(matmul_plain_threads));
   }
-  if (forced == "direct" || (is_free && (is_tiny || is_one_row || g.k <= 2))) {
+  if (forced == "direct" || (is_free && !suits_tiles(g))) {
     return with_splits(plan, FmaChoice::Kernel::direct, modest_tile, parts(1));
   }
   return best_tile(plan, device);
@@ -213,12 +216,12 @@ bool has_aligned_runs(const Array& first, std::int64_t unit_stride, std::int64_t
   return unit_stride == 1 && ((base + first.byte_offset()) | other_stride * element | batch_stride * element) % 16 == 0;
 }
 
-std::vector<Define> fma_defines(const MatmulPlan& plan, const FmaTile& tile) {
-  const auto along_k = [](const OperandStrides& s) {
-    return s.k == 1 || (s.line != 1 && std::abs(s.k) < std::abs(s.line));
-  };
-  const auto aligned = [&](const Array& first, const OperandStrides& s) {
-    return along_k(s) ? has_aligned_runs(first, s.k, s.line, s.batch) : has_aligned_runs(first, s.line, s.k, s.batch);
+bool runs_along_k(const OperandStrides& s) { return s.k == 1 || (s.line != 1 && std::abs(s.k) < std::abs(s.line)); }
+
+std::vector<Define> fma_defines(const MatmulPlan& plan, const FmaTile& tile, bool whole_runs) {
+  const auto aligned = [&](const Array& first, const OperandStrides& s, std::int64_t lines) {
+    if (runs_along_k(s)) return has_aligned_runs(first, s.k, s.line, s.batch);
+    return has_aligned_runs(first, s.line, s.k, s.batch) && (!whole_runs || lines * size_of(first.dtype()) % 16 == 0);
   };
   const MatmulGeometry& g = plan.geometry;
   return {real_type(plan),
@@ -228,10 +231,10 @@ std::vector<Define> fma_defines(const MatmulPlan& plan, const FmaTile& tile) {
           {"THREAD_M", tile.thread_m},
           {"THREAD_N", tile.thread_n},
           {"RESIDENT", tile.resident},
-          {"A_ALONG_K", along_k(g.a)},
-          {"B_ALONG_K", along_k(g.b)},
-          {"A_ALIGNED", aligned(plan.a, g.a)},
-          {"B_ALIGNED", aligned(plan.b, g.b)}};
+          {"A_ALONG_K", runs_along_k(g.a)},
+          {"B_ALONG_K", runs_along_k(g.b)},
+          {"A_ALIGNED", aligned(plan.a, g.a, g.m)},
+          {"B_ALIGNED", aligned(plan.b, g.b, g.n)}};
 }
 
 }  // namespace gridstride

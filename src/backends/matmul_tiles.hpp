@@ -56,11 +56,24 @@ struct FmaChoice {
 
 inline constexpr std::int64_t matmul_plain_threads = 128;
 
+/// Whether the sums of `splits` parts stay within the memory that the inputs take, or are small anyway.
+bool may_split(const MatmulGeometry& g, std::int64_t splits);
+
+/// With K in `splits` parts, or as near to that as whole slices allow.
+FmaChoice with_splits(const MatmulPlan& plan, FmaChoice::Kernel kernel, const FmaTile& tile, std::int64_t splits);
+
+/// False for what the direct and dot kernels do better.
+bool suits_tiles(const MatmulGeometry& g);
+
 /// The settings "matmul_path" (tiled, direct, dot) and "matmul_tile" override the choice.
 FmaChoice choose_fma(const MatmulPlan& plan, const DeviceInfo& device);
 
-/// The constants that specialise the tiled kernel: the type, the tile, and how each operand lies in memory.
-std::vector<Define> fma_defines(const MatmulPlan& plan, const FmaTile& tile);
+/// Whether a line's values lie closer together than the lines do.
+bool runs_along_k(const OperandStrides& strides);
+
+/// The constants that specialise a tiled kernel: the type, the tile, and how each operand lies in memory.
+/// `whole_runs` is for a kernel that cannot copy part of a run at an operand's last lines.
+std::vector<Define> fma_defines(const MatmulPlan& plan, const FmaTile& tile, bool whole_runs = false);
 
 /// Whether every run of four values along the unit stride starts on a 16-byte boundary.
 bool has_aligned_runs(const Array& first, std::int64_t unit_stride, std::int64_t other_stride,

@@ -25,6 +25,11 @@ Array with_axis(const Array& array, int from_end) {
   return array.as_strided(std::move(shape), std::move(strides));
 }
 
+/// All that a plan needs of an array, and cheap to copy, as it has no shape.
+Array element_of(const Array& array, std::int64_t offset = 0) {
+  return array.size() == 0 ? array : array.as_strided({}, {}, offset);
+}
+
 /// The operand's steps along the result's batch axes.
 Strides batch_strides(const Array& array, std::size_t axes) {
   Strides strides(axes, 0);
@@ -56,9 +61,9 @@ MatmulPlan simplified(MatmulPlan plan) {
 /// All four have two axes or more, and the type that the product is computed in.
 void multiply(const Array& a, const Array& b, const Array& c, const Array& addend, const MatmulOptions& options) {
   const Queue queue{c.device(), options.stream};
-  MatmulPlan plan{a,
-                  b,
-                  c,
+  MatmulPlan plan{element_of(a),
+                  element_of(b),
+                  element_of(c),
                   {1,
                    c.shape(-2),
                    c.shape(-1),
@@ -69,7 +74,7 @@ void multiply(const Array& a, const Array& b, const Array& c, const Array& adden
                   options.alpha,
                   options.beta,
                   options.precision,
-                  addend,
+                  element_of(addend),
                   {0, addend.stride(-2), addend.stride(-1)}};
   if (c.ndim() == 2) {
     dispatch(simplified(std::move(plan)), queue);
@@ -88,8 +93,7 @@ void multiply(const Array& a, const Array& b, const Array& c, const Array& adden
   plan.addend_strides.batch = outer.strides[3][longest];
   for (std::int64_t position = 0, count = element_count(outer.shape); position < count; ++position) {
     const auto start_of = [&](const Array& array, int view) {
-      return array.size() == 0 ? array
-                               : array.as_strided({}, {}, offset_of(position, outer.shape, outer.strides[view]));
+      return element_of(array, offset_of(position, outer.shape, outer.strides[view]));
     };
     plan.a = start_of(a, 0);
     plan.b = start_of(b, 1);
@@ -175,7 +179,7 @@ Array matmul(const Array& a, const Array& b, const MatmulOptions& options) {
   if (result.size() == 0) return result;
 
   const auto operand = [&](const Array& input) {
-    if (options.alpha == 0) return input;
+    if (options.alpha == 0 || (input.dtype() == working && given == working)) return input;
     return input.astype(options.dtype.value_or(input.dtype()), queue.stream).astype(working, queue.stream);
   };
   Array left = operand(a);
@@ -183,7 +187,7 @@ Array matmul(const Array& a, const Array& b, const MatmulOptions& options) {
   const bool in_place =
       result.dtype() == working && !(options.out && (result.overlaps(left) || result.overlaps(right)));
   const Array sums = in_place ? result : queue.empty(shape, working);
-  const Array addend = placed_addend(sums, in_place, options);
+  Array addend = placed_addend(sums, in_place, options);
 
   // A vector is a matrix of one row on the left, and of one column on the right.
   if (b.ndim() == 1) right = with_axis(right, 0);
@@ -193,7 +197,7 @@ Array matmul(const Array& a, const Array& b, const MatmulOptions& options) {
     if (a.ndim() == 1) array = with_axis(array, 1);
     return array;
   };
-  multiply(left, right, as_matrices(sums), as_matrices(addend), options);
+  multiply(left, right, as_matrices(sums), as_matrices(std::move(addend)), options);
 
   if (!in_place) copy(sums, result, queue.stream);
   return result;

@@ -83,6 +83,11 @@ Array wild_matrix(Draw& draw, std::int64_t rows, std::int64_t columns, DType dty
   return matrix.astype(dtype);
 }
 
+MatmulPlan plan_for(std::int64_t m, std::int64_t n, std::int64_t k, DType dtype) {
+  const Array any = Array::zeros({4}, dtype);
+  return {any, any, any, {1, m, n, k, {0, k, 1}, {0, 1, n}, {0, n, 1}}, 1, 0, Precision::automatic, any, {0, n, 1}};
+}
+
 std::string path_of(const Array& a, const Array& b, const MatmulOptions& options) {
   const Trace trace;
   matmul(a, b, options);

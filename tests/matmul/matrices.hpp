@@ -2,9 +2,11 @@
 
 #include <gtest/gtest.h>
 
+#include <array>
 #include <string>
 #include <vector>
 
+#include "backends/matmul.hpp"
 #include "gridstride/gridstride.hpp"
 #include "support/property.hpp"
 
@@ -12,6 +14,9 @@ namespace gridstride::testing {
 
 /// The ways in which a matrix can lie in memory.
 enum class Storage { rows, columns, unaligned_rows, gaps, reversed };
+
+inline constexpr std::array all_storages{Storage::rows, Storage::columns, Storage::unaligned_rows, Storage::gaps,
+                                         Storage::reversed};
 
 /// A matrix, or a stack of them, with the values of `host`. The memory around its elements holds NaN.
 Array stored_as(const Array& host, Storage storage, Device device);
@@ -26,6 +31,9 @@ Array stored_as(const Array& host, Storage storage, Device device);
 /// Normal values, times powers of two that differ by row, by column and by element; perhaps with zeros,
 /// infinities and NaNs.
 Array wild_matrix(Draw& draw, std::int64_t rows, std::int64_t columns, DType dtype = DType::f32);
+
+/// A dense product, for tests of the choice of kernel. Its arrays hold nothing.
+MatmulPlan plan_for(std::int64_t m, std::int64_t n, std::int64_t k, DType dtype = DType::f32);
 
 /// The path that the product takes.
 std::string path_of(const Array& a, const Array& b, const MatmulOptions& options = {});

@@ -13,9 +13,6 @@
 namespace gridstride::testing {
 namespace {
 
-constexpr auto all_storages = {Storage::rows, Storage::columns, Storage::unaligned_rows, Storage::gaps,
-                               Storage::reversed};
-
 class FmaPaths : public OnEachDevice {};
 GRIDSTRIDE_ON_DEVICES(FmaPaths, "opencl", "cuda");
 
@@ -98,6 +95,31 @@ TEST_P(CudaMatmul, IsRightOnBothSidesOfEachChangeOfKernel) {
   EXPECT_GE(walk([](std::int64_t i) { return Shape{i, i, i}; }, 2100, 4), 3);
   EXPECT_GE(walk([](std::int64_t i) { return Shape{i, 2048, 2048}; }, 400, 1), 2);
   EXPECT_GE(walk([](std::int64_t i) { return Shape{2048, 2048, i}; }, 300, 1), 2);
+}
+
+TEST_P(CudaMatmul, TellsApartCallsThatDifferOnlyInAlignmentOrAddend) {
+  for (const std::int64_t size : {64, 1024}) {
+    const Array values = map("i % 5", {}, {.shape = Shape{size * size + 1}, .dtype = DType::f32, .device = device()});
+    const auto matrix = [&](std::int64_t start) {
+      return values.slice(0, start, start + size * size).reshape({size, size});
+    };
+    for (int shifted = -1; shifted < 3; ++shifted) {
+      const Array a = matrix(shifted == 0 ? 1 : 0);
+      const Array b = matrix(shifted == 1 ? 1 : 0);
+      const Array addend = matrix(shifted == 2 ? 1 : 0);
+      const Array product = matmul(a, b, {.addend = addend});
+      EXPECT_TRUE(sample_agrees(a, b, product));
+      EXPECT_TRUE(
+          same_bits(matmul(a, b, {.beta = 1, .addend = addend}), map("p + c", {{"p", product}, {"c", addend}})));
+    }
+  }
+}
+
+TEST_P(CudaMatmul, KeepsNoArrayAlive) {
+  const Array a = input({200, 200});
+  const auto owners = a.buffer().use_count();
+  matmul(a, a, {.beta = 1, .addend = a});
+  EXPECT_EQ(a.buffer().use_count(), owners);
 }
 
 TEST_P(CudaMatmul, AddsTheManyPartsOfATallThinProduct) {
@@ -247,13 +269,9 @@ TEST_P(TensorPaths, StayWithinTheBoundWhereTruncationIsWorst) {
   EXPECT_TRUE(multiplies(a.to(device()), b.to(device())));
 }
 
-MatmulPlan plan_for(std::int64_t m, std::int64_t n, std::int64_t k, DType dtype = DType::f32) {
-  const Array any = Array::zeros({4}, dtype);
-  return {any, any, any, {1, m, n, k, {0, k, 1}, {0, 1, n}, {0, n, 1}}, 1, 0, Precision::automatic, any, {0, n, 1}};
-}
-
 auto tensor_choice(const MatmulPlan& plan, int arch) {
-  return cuda::choose_tensor(plan, {.arch = arch}, choose_fma(plan, {.is_gpu = true, .compute_units = 132}).clocks);
+  return cuda::choose_tensor(plan, {.arch = arch},
+                             cuda::microseconds_of(choose_fma(plan, {.is_gpu = true, .compute_units = 132})));
 }
 
 TEST(MatmulChoice, LeavesToFmaWhatTheTensorCoresCannotPromise) {

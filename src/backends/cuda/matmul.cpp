@@ -1,40 +1,117 @@
 #include "backends/matmul.hpp"
 
+#include <array>
+#include <unordered_map>
+
+#include "backends/cuda/matmul_one_pass.hpp"
 #include "backends/cuda/matmul_tensor.hpp"
 #include "backends/matmul_tiles.hpp"
 #include "core/trace.hpp"
+#include "gridstride/settings.hpp"
 
 namespace gridstride::cuda {
 namespace {
 
-void multiply_with_fma(const FmaChoice& choice, const Queue& queue) {
-  const MatmulPlan& plan = choice.plan;
-  const Program plain{"matmul_plain.cu", choice.plain_defines()};
-  const Function kernel =
-      choice.kernel == FmaChoice::Kernel::tiled
-          ? function(queue.device, {"matmul_tiled.cu", fma_defines(plan, choice.tile)}, "matmul_tiled")
-          : function(queue.device, plain, choice.kernel == FmaChoice::Kernel::dot ? "matmul_dot" : "matmul_direct");
-  const MatmulPlan sums = choice.partial_sums(queue);
-  launch(queue, kernel, {{choice.blocks(), choice.splits}, {choice.threads()}}, choice.multiply_arguments(sums));
-  if (choice.splits == 1) return;
-  launch(queue, function(queue.device, plain, "matmul_add_parts"),
-         {.grid = {choice.adding_blocks()}, .block = {matmul_plain_threads}, .starts_early = true},
-         choice.adding_arguments(sums));
+/// A kernel that runs over each part of K, and another that adds the parts up.
+class PartsRoute {
+ public:
+  PartsRoute(FmaChoice choice, const Program& program, const char* name, std::int64_t shared_bytes, std::string path)
+      : choice_(std::move(choice)), shared_bytes_(shared_bytes), path_(std::move(path)) {
+    MatmulPlan& plan = choice_.plan;
+    multiply_ = function(plan.c.device(), program, name);
+    if (choice_.splits > 1)
+      add_parts_ = function(plan.c.device(), {"matmul_plain.cu", choice_.plain_defines()}, "matmul_add_parts");
+    // A route outlives its call, and must not keep that call's memory alive.
+    plan.a = plan.b = plan.c = plan.addend = Array();
+  }
+
+  void run(const MatmulPlan& plan, const Queue& queue) const {
+    FmaChoice choice = choice_;
+    choice.plan = plan.geometry.m == choice_.plan.geometry.m ? plan : plan.transposed();
+    const MatmulPlan sums = choice.partial_sums(queue);
+    launch(queue, multiply_, {{choice.blocks(), choice.splits}, {choice.threads()}, shared_bytes_},
+           choice.multiply_arguments(sums));
+    if (choice.splits > 1) {
+      launch(queue, add_parts_,
+             {.grid = {choice.adding_blocks()}, .block = {matmul_plain_threads}, .starts_early = true},
+             choice.adding_arguments(sums));
+    }
+    if (TraceWriter::active()) TraceWriter::path(path_);
+  }
+
+ private:
+  FmaChoice choice_;
+  Function multiply_;
+  Function add_parts_;
+  std::int64_t shared_bytes_;
+  std::string path_;
+};
+
+PartsRoute fma_route(const FmaChoice& choice, const std::string& reason) {
+  const std::string path = choice.description() + " (" + reason + ")";
+  if (choice.kernel == FmaChoice::Kernel::tiled)
+    return {choice, {"matmul_tiled.cu", fma_defines(choice.plan, choice.tile)}, "matmul_tiled", 0, path};
+  const char* name = choice.kernel == FmaChoice::Kernel::dot ? "matmul_dot" : "matmul_direct";
+  return {choice, {"matmul_plain.cu", choice.plain_defines()}, name, 0, path};
+}
+
+using Route = std::variant<PartsRoute, TensorRoute>;
+
+Route choose_route(const MatmulPlan& plan, bool has_scratch) {
+  const Device device = plan.c.device();
+  const Properties& gpu = properties(device);
+  const std::optional<OnePassChoice> one_pass = choose_one_pass(plan, gpu);
+  const FmaChoice fma = choose_fma(plan, device.info());
+  const auto tensor = has_scratch ? choose_tensor(plan, gpu, one_pass ? one_pass->microseconds : microseconds_of(fma))
+                                  : "no memory for the halves";
+  if (const auto* choice = std::get_if<TensorChoice>(&tensor)) return tensor_route(plan, *choice);
+  const std::string reason = std::get<const char*>(tensor);
+  if (!one_pass) return fma_route(fma, reason);
+  const OnePassKernel kernel = one_pass_kernel(*one_pass, gpu);
+  return PartsRoute(one_pass->tiling, kernel.program, "matmul_one_pass", kernel.shared_bytes,
+                    one_pass->description() + (has_scratch ? "" : " (" + reason + ")"));
+}
+
+/// All that a route depends on.
+std::string key_of(const MatmulPlan& plan) {
+  const auto misalignment = [](const Array& first) {
+    return (reinterpret_cast<std::intptr_t>(first.native()) + first.byte_offset()) % 16;
+  };
+  const struct {
+    MatmulGeometry geometry;
+    OutputStrides addend_strides;
+    std::array<std::int64_t, 7> others;
+  } facts{plan.geometry,
+          plan.addend_strides,
+          {plan.c.device().info().index, size_of(plan.c.dtype()), static_cast<std::int64_t>(plan.precision),
+           plan.beta == 0 ? 0 : 1, misalignment(plan.a), misalignment(plan.b), misalignment(plan.addend)}};
+  std::string key;
+  key.reserve(2 * sizeof facts);
+  key.append(reinterpret_cast<const char*>(&facts), sizeof facts);
+  for (const char* name : {"matmul_path", "matmul_tile", "matmul_one_pass_tile", "matmul_tensor_tile", "matmul_split"})
+    key.append(setting(name)).push_back('\0');
+  return key;
+}
+
+/// Choosing kernels and finding them by name takes longer than a small product runs, and programs repeat their shapes.
+const Route& remembered_route(const MatmulPlan& plan) {
+  constexpr std::size_t most_routes = 1024;
+  thread_local std::unordered_map<std::string, Route> routes;
+  std::string key = key_of(plan);
+  if (const auto found = routes.find(key); found != routes.end()) return found->second;
+  if (routes.size() == most_routes) routes.clear();
+  return routes.emplace(std::move(key), choose_route(plan, true)).first->second;
 }
 
 }  // namespace
 
 void execute(const MatmulPlan& plan, const Queue& queue) {
   const ContextScope scope(queue.device);
-  const FmaChoice fma = choose_fma(plan, queue.device.info());
-  const auto tensor = choose_tensor(plan, properties(queue.device), fma.clocks);
-  const auto* choice = std::get_if<TensorChoice>(&tensor);
-  if (choice != nullptr && multiply_on_tensor_cores(plan, *choice, queue)) return;
-
-  multiply_with_fma(fma, queue);
-  if (TraceWriter::active()) {
-    TraceWriter::path(fma.description() + " (" +
-                      (choice != nullptr ? "no memory for the halves" : std::get<const char*>(tensor)) + ")");
+  const Route& route = remembered_route(plan);
+  if (const auto* parts = std::get_if<PartsRoute>(&route)) {
+    parts->run(plan, queue);
+  } else if (!multiply_on_tensor_cores(plan, std::get<TensorRoute>(route), queue)) {
+    std::get<PartsRoute>(choose_route(plan, false)).run(plan, queue);
   }
 }
 

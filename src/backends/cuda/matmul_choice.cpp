@@ -1,6 +1,7 @@
 #include "backends/cuda/matmul_choice.hpp"
 
 #include <algorithm>
+#include <array>
 #include <tuple>
 
 #include "core/fail.hpp"
@@ -9,6 +10,8 @@
 
 namespace gridstride::cuda {
 namespace {
+
+constexpr std::array<std::string_view, 7> paths{"wgmma", "mma", "tf32", "dmma", "tiled", "direct", "dot"};
 
 // The guard counts a line's values in a float, which is exact to 2^24.
 constexpr std::int64_t most_tensor_k = std::int64_t{1} << 23;
@@ -77,16 +80,18 @@ void apply_settings(TensorChoice& choice, std::int64_t depth) {
 
 }  // namespace
 
+double microseconds_of(const FmaChoice& choice) { return fma_launch + choice.clocks / clocks_per_microsecond; }
+
 std::variant<TensorChoice, const char*> choose_tensor(const MatmulPlan& plan, const Properties& gpu,
-                                                      double fma_clocks) {
+                                                      double rival_microseconds) {
   const MatmulGeometry& g = plan.geometry;
   const std::string forced = setting("matmul_path");
-  if (forced == "wgmma" && gpu.arch != 90)
-    fail(ErrorKind::argument, "the matmul path wgmma needs sm_90, not sm_{}", gpu.arch);
+  if ((forced == "wgmma" || forced == "tf32") && gpu.arch != 90)
+    fail(ErrorKind::argument, "the matmul path {} needs sm_90, not sm_{}", forced, gpu.arch);
   const bool insists = forced == "wgmma" || forced == "mma";
-  if (!forced.empty() && !insists && forced != "tiled" && forced != "direct" && forced != "dot") {
-    fail(ErrorKind::argument, "GRIDSTRIDE_MATMUL_PATH is '{}'; the paths are wgmma, mma, tiled, direct and dot",
-         forced);
+  if (!forced.empty() && std::ranges::find(paths, forced) == paths.end()) {
+    fail(ErrorKind::argument,
+         "GRIDSTRIDE_MATMUL_PATH is '{}'; the paths are wgmma, mma, tf32, dmma, tiled, direct and dot", forced);
   }
   if (plan.precision == Precision::fma || (!forced.empty() && !insists)) return "as asked";
   if (plan.c.dtype() != DType::f32) return "the type is f64";
@@ -107,7 +112,7 @@ std::variant<TensorChoice, const char*> choose_tensor(const MatmulPlan& plan, co
   const double pass = static_cast<double>(lines * g.k) * 4 / bytes_per_microsecond;
   const double tensor =
       launches + pass * (best.choice.halving.slabs == 1 ? 2 : 3.5) + std::max(best.microseconds, pass);
-  if (!insists && tensor >= fma_launch + fma_clocks / clocks_per_microsecond) return "the product is small or thin";
+  if (!insists && tensor >= rival_microseconds) return "the product is small or thin";
   return best.choice;
 }
 

@@ -4,7 +4,7 @@
 #include <variant>
 
 #include "backends/cuda/launch.hpp"
-#include "backends/matmul.hpp"
+#include "backends/matmul_tiles.hpp"
 
 namespace gridstride::cuda {
 
@@ -36,8 +36,12 @@ struct TensorChoice {
   SplitChoice halving;
 };
 
-/// A choice, or why the product is left to plain FMA. The setting "matmul_path" (wgmma, mma) overrides the
+/// An estimate, for an H100.
+double microseconds_of(const FmaChoice& choice);
+
+/// A choice, or why the product is left to the rival path. The setting "matmul_path" (wgmma, mma) overrides the
 /// choice by speed, but never one that the promise depends on.
-std::variant<TensorChoice, const char*> choose_tensor(const MatmulPlan& plan, const Properties& gpu, double fma_clocks);
+std::variant<TensorChoice, const char*> choose_tensor(const MatmulPlan& plan, const Properties& gpu,
+                                                      double rival_microseconds);
 
 }  // namespace gridstride::cuda

@@ -65,6 +65,17 @@ constexpr float mma_shrinkage = 0.83e-7F;
 
 std::uint32_t narrow(std::int64_t value) { return static_cast<std::uint32_t>(value); }
 
+bool has_aligned_rows(const Array& first, const OutputStrides& s) {
+  return has_aligned_runs(first, s.column, s.row, s.batch);
+}
+
+/// A name from kernels/matmul_guard.cuh.
+const char* addend_kind(const MatmulPlan& plan) {
+  if (plan.beta == 0) return "none";
+  if (!has_aligned_rows(plan.addend, plan.addend_strides)) return "unaligned";
+  return plan.addend_strides.row == 0 ? "row" : "matrix";
+}
+
 /// The guard's two constants. docs/matmul.md derives them.
 void set_guard(TensorJob& job) {
   const auto k = static_cast<double>(job.g.k);
@@ -88,10 +99,7 @@ class TensorProduct {
             .depth = narrow(depth),
             .depth_per_split = narrow(ceil_div(depth, choice.splits)),
             .splits = narrow(choice.splits)};
-    const auto aligned = [](const Array& first, const OutputStrides& s) {
-      return has_aligned_runs(first, s.column, s.row, s.batch);
-    };
-    job_.has_aligned_rows = aligned(plan.c, g.c) && aligned(plan.addend, plan.addend_strides) ? 1 : 0;
+    job_.has_aligned_rows = has_aligned_rows(plan.c, g.c) ? 1 : 0;
     set_guard(job_);
     job_.shrinkage = choice.wgmma ? wgmma_shrinkage : mma_shrinkage;
     const std::int64_t a_groups = place_halves(job_.a_halves, g.m, g.a.batch);
@@ -126,29 +134,23 @@ class TensorProduct {
     return true;
   }
 
-  void enqueue() const {
-    const TensorPrograms programs = tensor_programs(plan_, choice_);
-    const auto run = [&](const Program& program, const char* name, const Launch& shape, const Arguments& arguments) {
-      launch(queue_, function(queue_.device, program, name), shape, arguments);
-    };
-
+  void enqueue(const TensorRoute& route) const {
     const Arguments splitting = Arguments::of(job_, split_);
     Launch slabs{{groups_ * split_.slabs}, {choice_.halving.threads}};
     if (choice_.halving.slabs > 1) {
-      run(programs.split, "matmul_find_largest", slabs, splitting);
+      launch(queue_, route.find_largest, slabs, splitting);
       slabs.starts_early = true;
     }
-    run(programs.split, "matmul_split", slabs, splitting);
+    launch(queue_, route.split, slabs, splitting);
 
     const Arguments job = Arguments::of(job_);
-    run(programs.multiply, "matmul_tensor", multiply_launch(), job);
+    launch(queue_, route.multiply, multiply_launch(), job);
     if (choice_.splits > 1) {
-      run(programs.multiply, "matmul_join_parts",
-          {.grid = {tiles_ * strips_in_tile / 2}, .block = {64}, .starts_early = true}, job);
+      launch(queue_, route.join_parts, {.grid = {tiles_ * strips_in_tile / 2}, .block = {64}, .starts_early = true},
+             job);
     }
     const std::int64_t repairers = std::min(tiles_, repair_tile.resident * gpu_.multiprocessors);
-    run(programs.repair, "matmul_repair", {.grid = {repairers}, .block = {repair_tile.threads()}, .starts_early = true},
-        job);
+    launch(queue_, route.repair, {.grid = {repairers}, .block = {repair_tile.threads()}, .starts_early = true}, job);
   }
 
   /// Only the device knows what the guard did, so the answer is fetched when someone asks.
@@ -208,11 +210,13 @@ class TensorProduct {
 TensorPrograms tensor_programs(const MatmulPlan& plan, const TensorChoice& choice) {
   Program repair{"matmul_repair.cu", fma_defines(plan, repair_tile)};
   repair.defines.emplace_back("SPLIT_K", 0);
+  repair.defines.emplace_back("ADDEND", "none");
   Program multiply{choice.wgmma ? "matmul_wgmma.cu" : "matmul_mma.cu",
                    {{"SPLIT_K", choice.splits > 1},
                     {"BANDS", choice.bands},
                     {"COLUMNS", choice.columns},
-                    {"CLUSTER", choice.cluster}}};
+                    {"CLUSTER", choice.cluster},
+                    {"ADDEND", addend_kind(plan)}}};
   const auto runs = [](const Array& first, const OperandStrides& s) {
     if (has_aligned_runs(first, s.k, s.line, s.batch)) return "along_k";
     return has_aligned_runs(first, s.line, s.k, s.batch) ? "across_lines" : "none";
@@ -228,10 +232,21 @@ TensorPrograms tensor_programs(const MatmulPlan& plan, const TensorChoice& choic
   return {std::move(split), std::move(multiply), std::move(repair)};
 }
 
-bool multiply_on_tensor_cores(const MatmulPlan& plan, const TensorChoice& choice, const Queue& queue) {
-  TensorProduct product(plan, choice, queue);
+TensorRoute tensor_route(const MatmulPlan& plan, const TensorChoice& choice) {
+  const TensorPrograms programs = tensor_programs(plan, choice);
+  const Device device = plan.c.device();
+  return {choice,
+          choice.halving.slabs > 1 ? function(device, programs.split, "matmul_find_largest") : Function{},
+          function(device, programs.split, "matmul_split"),
+          function(device, programs.multiply, "matmul_tensor"),
+          choice.splits > 1 ? function(device, programs.multiply, "matmul_join_parts") : Function{},
+          function(device, programs.repair, "matmul_repair")};
+}
+
+bool multiply_on_tensor_cores(const MatmulPlan& plan, const TensorRoute& route, const Queue& queue) {
+  TensorProduct product(plan, route.choice, queue);
   if (!product.allocate()) return false;
-  product.enqueue();
+  product.enqueue(route);
   product.report();
   return true;
 }

@@ -16,6 +16,10 @@ constexpr int strip_sums = strip_rows * strip_columns / warp_size;
 constexpr int most_named = 4;
 constexpr u64 whole_strip = ~u64{0};
 
+// What the plain case adds. It is a constant, since even code that is skipped would slow a short product by 1%.
+enum class Addend { none, row, matrix, unaligned };
+constexpr Addend addend = Addend::ADDEND;
+
 // A strip within the output's tiles of 128 x 128.
 struct Strip {
   TilePosition tile;
@@ -84,15 +88,24 @@ __device__ __noinline__ u64 store_with_care(const TensorJob& job, u32 batch, i64
   return verdict;
 }
 
+// A lane's part of one row of an aligned addend.
+struct AddendRow {
+  Quad<f32> quads[4] = {};
+
+  __device__ void load(const f32* first) {
+#pragma unroll
+    for (int q = 0; q < 4; ++q) quads[q] = *reinterpret_cast<const Quad<f32>*>(first + 16 * q);
+  }
+};
+
 // The plain case: every output is trusted and inside the matrix, and the rows are aligned.
-__device__ inline void store_plainly(const Output<f32>& corner, LaneOutputs outputs) {
-  if (corner.beta != 0) {
+__device__ inline void store_plainly(const Output<f32>& corner, LaneOutputs outputs, AddendRow added) {
+  if (addend != Addend::none) {
 #pragma unroll
-    for (int quad = 0; quad < 8; ++quad) {
-      const auto added =
-          *reinterpret_cast<const Quad<f32>*>(corner.addend + quad / 4 * 2 * corner.addend_strides.row + quad % 4 * 16);
-#pragma unroll
-      for (int j = 0; j < 4; ++j) outputs.quads[quad].at[j] = corner.scaled(outputs.quads[quad].at[j], added.at[j]);
+    for (int i = 0; i < strip_sums; ++i) {
+      if (i == strip_sums / 2 && addend == Addend::matrix) added.load(corner.from(0, 2, 0).addend);
+      f32& output = outputs.quads[i / 4].at[i % 4];
+      output = corner.scaled(output, added.quads[i / 4 % 4].at[i % 4]);
     }
   } else if (corner.alpha != 1) {
 #pragma unroll
@@ -106,7 +119,7 @@ __device__ inline void store_plainly(const Output<f32>& corner, LaneOutputs outp
 
 __device__ inline void prefetch_line(const void* address) { asm volatile("prefetch.global.L1 [%0];" ::"l"(address)); }
 
-// Brings a strip's facts, and its part of a bias row, into the L1 cache. Fetched on demand, they would cost several
+// Brings a strip's facts, and its part of the addend, into the L1 cache. Fetched on demand, they would cost several
 // trips to L2 in a row.
 __device__ inline void prefetch_facts(const TensorJob& job, const Strip& strip) {
   const int lane = threadIdx.x % warp_size;
@@ -115,10 +128,10 @@ __device__ inline void prefetch_facts(const TensorJob& job, const Strip& strip) 
   };
   prefetch(job.a_halves, strip.tile.row, strip.row + lane / 2);
   prefetch(job.b_halves, strip.tile.column, strip.column + lane * 2);
-  if (job.c.beta != 0 && job.c.addend_strides.row == 0) {
-    const i64 column = min(i64{strip.tile.column} * panel_lines + strip.column + lane * 2, job.g.n - 1);
-    prefetch_line(job.c.from(strip.tile.batch, 0, column).addend);
-  }
+  if (addend == Addend::none) return;
+  const i64 row = min(i64{strip.tile.row} * panel_lines + strip.row + lane / 2, job.g.m - 1);
+  const i64 column = min(i64{strip.tile.column} * panel_lines + strip.column + lane % 2 * 32, job.g.n - 1);
+  prefetch_line(job.c.from(strip.tile.batch, row, column).addend);
 }
 
 // Takes a lane's 32 sums of a strip, over all of K.
@@ -129,6 +142,14 @@ __device__ inline void judge_and_store(const TensorJob& job, const Strip& strip,
       job.a_halves.facts + job.a_halves.band_index(strip.tile.batch, strip.tile.row) * panel_lines + row;
   const LineFacts* column_facts =
       job.b_halves.facts + job.b_halves.band_index(strip.tile.batch, strip.tile.column) * panel_lines + column;
+
+  const i64 top = i64{strip.tile.row} * panel_lines + row, left = i64{strip.tile.column} * panel_lines + column;
+  const bool is_plain =
+      job.has_aligned_rows && addend != Addend::unaligned && top + 2 < job.g.m && left + 3 * 16 + 4 <= job.g.n;
+
+  // The addend's first row is on its way while the sums are judged. A bias has no other.
+  AddendRow added;
+  if (is_plain && addend != Addend::none) added.load(job.c.from(strip.tile.batch, top, left).addend);
 
   LineFacts rows[2] = {row_facts[0], row_facts[2]};
   for (LineFacts& facts : rows) facts.faint *= job.caution, facts.energy *= job.caution, facts.inexact *= job.shrinkage;
@@ -150,11 +171,9 @@ __device__ inline void judge_and_store(const TensorJob& job, const Strip& strip,
     }
   }
 
-  const i64 top = i64{strip.tile.row} * panel_lines + row, left = i64{strip.tile.column} * panel_lines + column;
   u64 verdict = 0;
-  if (__all_sync(all_lanes,
-                 job.has_aligned_rows && doubted == 0 && top + 2 < job.g.m && left + 3 * 16 + 4 <= job.g.n)) {
-    store_plainly(job.c.from(strip.tile.batch, top, left), outputs);
+  if (__all_sync(all_lanes, is_plain && doubted == 0)) {
+    store_plainly(job.c.from(strip.tile.batch, top, left), outputs, added);
   } else {
     verdict = store_with_care(job, strip.tile.batch, top, left, doubted, outputs);
   }

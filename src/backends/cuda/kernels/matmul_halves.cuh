@@ -63,7 +63,7 @@ struct TensorJob {
   u32 depth;         // panels along K
   u32 depth_per_split;
   u32 splits;
-  u32 has_aligned_rows;  // of C, and of the addend if that is read
+  u32 has_aligned_rows;  // in C
   f32 faint_below;
   f32 caution;    // turns the counts into the least square of a sum that the guard trusts
   f32 shrinkage;  // the share of a sum that truncation takes, on average

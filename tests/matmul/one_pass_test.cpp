@@ -1,0 +1,177 @@
+// The kernels that feed the tensor cores straight from the inputs, and the worst cases of their promise.
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "backends/cuda/matmul_one_pass.hpp"
+#include "matmul/matrices.hpp"
+#include "support/checks.hpp"
+#include "support/devices.hpp"
+
+namespace gridstride::testing {
+namespace {
+
+/// Runs once for each kernel and type.
+class OnePassPaths : public OnEachDevice {
+ protected:
+  void SetUp() override {
+    use("cuda");
+    if (IsSkipped() || HasFailure()) return;
+    const int arch = cuda::properties(device()).arch;
+    if (arch < 80 || (kind() == cuda::OnePass::tf32 && arch != 90))
+      GTEST_SKIP() << "sm_" << arch << " lacks these instructions";
+  }
+
+  static cuda::OnePass kind() { return GetParam().starts_with("tf32") ? cuda::OnePass::tf32 : cuda::OnePass::dmma; }
+  static DType dtype() { return GetParam().ends_with("f32") ? DType::f32 : DType::f64; }
+
+  static std::string tile(const FmaTile& t, std::int64_t splits) { return to_string(Shape{t.m, t.n, splits}); }
+  static FmaTile smallest() { return cuda::one_pass_tiles(kind(), dtype()).back().tile; }
+
+  /// `u` is uniform in [0, 1).
+  Array matrix(const std::string& expression, const Shape& shape) {
+    return map(expression, {{"u", random(shape, DType::f64, ++seed_)}}, {.dtype = dtype()}).to(device());
+  }
+
+  ::testing::AssertionResult keeps_promise(const std::string& a, const std::string& b) {
+    const std::int64_t k = cuda::least_tf32_k;
+    return multiplies(matrix(a, {128, k}), matrix(b, {k, 128})) << " for " << a << " by " << b;
+  }
+
+ private:
+  const ScopedSetting path_{"matmul_path", GetParam().substr(0, 4)};
+  std::uint64_t seed_ = 0;
+};
+GRIDSTRIDE_ON_DEVICES(OnePassPaths, "dmma_f64", "dmma_f32", "tf32_f32");
+
+TEST_P(OnePassPaths, EachTileHandlesEdgesBatchesAndASplitK) {
+  const Array a = matrix("u - 0.5", {2, 133, 428});
+  const Array b = matrix("u - 0.5", {2, 428, 260});
+  const Array spoiled = map("where(i % 9001 == 7, inf, a)", {{"a", a}});
+  for (const auto& rated : cuda::one_pass_tiles(kind(), dtype())) {
+    for (const std::int64_t splits : {1, 3, 14}) {
+      const ScopedSetting forced("matmul_one_pass_tile", tile(rated.tile, splits));
+      EXPECT_TRUE(
+          contains(path_of(a, b), GetParam().substr(0, 4) + " " + to_string(Shape{rated.tile.m, rated.tile.n})));
+      EXPECT_TRUE(multiplies(a, b));
+      EXPECT_TRUE(multiplies(spoiled, b));
+      EXPECT_TRUE(same_bits(matmul(a, b), matmul(a, b)));
+    }
+  }
+}
+
+TEST_P(OnePassPaths, KeepThePromiseOnWildData) {
+  for_all(60, [&](Draw& draw) {
+    const ScopedSetting forced("matmul_one_pass_tile", tile(smallest(), draw.one_of({1, 1, 2})));
+    const std::int64_t k = draw.one_of({128, 129, 132, 160, 191, 700});
+    const Array a = wild_matrix(draw, draw.integer(1, 300), k, dtype());
+    const Array b = wild_matrix(draw, k, draw.integer(1, 150), dtype());
+    const Storage storage = draw.one_of(all_storages);
+    return multiplies(stored_as(a, storage, device()), stored_as(b, storage, device()));
+  });
+}
+
+TEST_P(OnePassPaths, TakeAnyShortK) {
+  const ScopedSetting forced("matmul_one_pass_tile", tile(smallest(), 1));
+  const Array a = matrix("u - 0.5", {100, 260});
+  const Array b = matrix("u - 0.5", {260, 40});
+  for (std::int64_t k = 0; k <= 260; ++k) EXPECT_TRUE(multiplies(a.slice(1, 0, k), b.slice(0, 0, k)));
+}
+
+TEST_P(OnePassPaths, AddAnAddendToExactSums) {
+  for (const std::int64_t splits : {1, 2}) {
+    const ScopedSetting forced("matmul_one_pass_tile", tile(smallest(), splits));
+    for (const Shape& addend : {Shape{132}, {140, 1}, {2, 140, 132}})
+      EXPECT_TRUE(adds({2, 140, 200}, {2, 200, 132}, addend, device(), dtype()));
+    EXPECT_TRUE(adds({20, 200}, {200, 131}, {131}, device(), dtype()));
+  }
+}
+
+TEST_P(OnePassPaths, KeepWholeNumbersExactBesideOthers) {
+  const Array a = matrix("where(row % 3 == 0, floor(u * 2049), u)", {128, 160});
+  const Array b = matrix("where(col % 5 == 0, floor(u * 50), u)", {160, 128});
+  const auto whole = [](const Array& c) { return c.slice(0, 0, 128, 3).slice(1, 0, 128, 5); };
+  for (const auto& rated : cuda::one_pass_tiles(kind(), dtype())) {
+    const ScopedSetting forced("matmul_one_pass_tile", tile(rated.tile, 1));
+    EXPECT_TRUE(same_bits(whole(matmul(a, b)), whole(matmul(a, b, {.precision = Precision::fma}))));
+  }
+}
+
+TEST_P(OnePassPaths, HoldTheWholeRangeOfTheType) {
+  const std::string least = dtype() == DType::f32 ? "2.0**-149" : "2.0**-1074";
+  const std::string most = dtype() == DType::f32 ? "2.0**127" : "2.0**1023";
+  EXPECT_TRUE(keeps_promise(least + " * floor(u * 2**(row % 30))", "2.0**80 * (1 + u)"));
+  EXPECT_TRUE(keeps_promise("2.0**80 * (1 + u)", least + " * floor(u * 2**(col % 30))"));
+  EXPECT_TRUE(keeps_promise(most + " * (1.999 - u)", "2.0**-20 * (u - 0.5)"));
+  EXPECT_TRUE(keeps_promise("2.0**(col % 81 - 40) * u", "2.0**(40 - row % 81) * u"));
+  EXPECT_TRUE(keeps_promise("2.0**-72 * u", "2.0**-72 * u"));
+  // Around the size at which lifted sums overflow: in one term, in a slice's sum, or on the way to cancelling.
+  for (int power = 72; power <= 84; ++power) {
+    const std::string a = "2.0**" + std::to_string(power - 40) + " * (1 + u)";
+    EXPECT_TRUE(keeps_promise(a, "2.0**40 * (1 + u)"));
+    EXPECT_TRUE(keeps_promise(a, "2.0**40 * where(row % 32 < 16, 1 + u, -1 - u)"));
+    EXPECT_TRUE(keeps_promise(a, "2.0**40 * where(row < 32, 1 + u, 0)"));
+  }
+}
+
+TEST_P(OnePassPaths, StayWithinTheBoundWhereRoundingIsWorst) {
+  // Each slice holds one large term, and others just under what the tensor cores keep beside it.
+  for (int drop = 18; drop <= 28; ++drop) {
+    const auto large_among = [](int power) {
+      return "where(col % 32 == row % 32, 1.9995, 2.0**-" + std::to_string(power) + " * 1.999)";
+    };
+    EXPECT_TRUE(keeps_promise(large_among(drop / 2), large_among(drop - drop / 2)));
+  }
+  // The largest lo pieces, with more bits than TF32 holds, and a zero that meets a large value.
+  EXPECT_TRUE(keeps_promise("1 + 2.0**-11 - 2.0**-23 + 0 * u", "1 + 2.0**-11 - 2.0**-23 + 0 * u"));
+  EXPECT_TRUE(keeps_promise("2 - u * 2.0**-11", "2 - u * 2.0**-11"));
+  EXPECT_TRUE(keeps_promise("where(col % 2 == 0, 0, 2.0**-30 * u)", "where(row % 2 == 0, 2.0**30, u)"));
+}
+
+TEST_P(OnePassPaths, DoNotShrinkPositiveSums) {
+  const Array a = matrix("u", {256, 512});
+  const Array b = matrix("u", {512, 256});
+  const Array exact = matmul(a, b, {.dtype = DType::f64, .precision = Precision::fma});
+  const auto errors = map("c / exact - 1", {{"c", matmul(a, b)}, {"exact", exact}}).to_vector<double>();
+  EXPECT_LT(std::abs(std::accumulate(errors.begin(), errors.end(), 0.0)) / 65536, 3e-8);
+}
+
+TEST(OnePassChoice, TakesOnlyWhatIsPromisedAndPays) {
+  const auto kernel = [](const MatmulPlan& plan, int arch = 90) {
+    const auto choice = cuda::choose_one_pass(plan, {.arch = arch});
+    return !choice ? "fma" : choice->kind == cuda::OnePass::tf32 ? "tf32" : "dmma";
+  };
+  MatmulPlan plan = plan_for(4096, 4096, 4096, DType::f64);
+  for (const int arch : {80, 90, 100}) EXPECT_STREQ(kernel(plan, arch), "dmma");
+  for (const int arch : {75, 86, 89, 103, 120}) EXPECT_STREQ(kernel(plan, arch), "fma");
+  plan.precision = Precision::fma;
+  EXPECT_STREQ(kernel(plan), "fma");
+  EXPECT_STREQ(kernel(plan_for(16384, 64, 4096)), "tf32");
+  EXPECT_STREQ(kernel(plan_for(16384, 64, 4096), 80), "fma");
+  EXPECT_STREQ(kernel(plan_for(4096, 4096, 127)), "dmma");
+  EXPECT_STREQ(kernel(plan_for(8192, 1, 8192)), "fma");
+
+  const ScopedSetting path("matmul_path", "tf32");
+  EXPECT_STREQ(kernel(plan_for(64, 64, 128)), "tf32");
+  EXPECT_STREQ(kernel(plan_for(64, 64, 127)), "fma");
+  const ScopedSetting tile("matmul_one_pass_tile", "100,100,1");
+  EXPECT_TRUE(refuses([&] { kernel(plan_for(64, 64, 128)); }, "tf32 has 128,128,1"));
+}
+
+using OnePassKernels = WithNvrtc;
+
+TEST_F(OnePassKernels, CompileForEachArchitectureThatHasThem) {
+  const auto compiles_for = [](const MatmulPlan& plan, int arch, const std::string& file) {
+    const auto choice = cuda::choose_one_pass(plan, {.arch = arch});
+    const Program program = choice ? cuda::one_pass_kernel(*choice, {.arch = arch}).program : Program{};
+    return program.file == file ? compiles(program, arch) : ::testing::AssertionFailure() << "got " << program.file;
+  };
+  for (const int arch : {80, 90})
+    EXPECT_TRUE(compiles_for(plan_for(255, 255, 255, DType::f64), arch, "matmul_dmma.cu"));
+  EXPECT_TRUE(compiles_for(plan_for(256, 256, 256), 90, "matmul_dmma.cu"));
+  EXPECT_TRUE(compiles_for(plan_for(16384, 64, 4096), 90, "matmul_tf32.cu"));
+}
+
+}  // namespace
+}  // namespace gridstride::testing
