@@ -89,8 +89,9 @@ TEST_P(OnePassPaths, AddAnAddendToExactSums) {
 }
 
 TEST_P(OnePassPaths, KeepWholeNumbersExactBesideOthers) {
-  const Array a = matrix("where(row % 3 == 0, floor(u * 2049), u)", {128, 160});
-  const Array b = matrix("where(col % 5 == 0, floor(u * 50), u)", {160, 128});
+  // Both have some minus zeros.
+  const Array a = matrix("where(row % 3 == 0, where(col == 7, -u * 0, floor(u * 2049)), u)", {128, 160});
+  const Array b = matrix("where(col % 5 == 0, -floor(u * 50), u)", {160, 128});
   const auto whole = [](const Array& c) { return c.slice(0, 0, 128, 3).slice(1, 0, 128, 5); };
   for (const auto& rated : cuda::one_pass_tiles(kind(), dtype())) {
     const ScopedSetting forced("matmul_one_pass_tile", tile(rated.tile, 1));

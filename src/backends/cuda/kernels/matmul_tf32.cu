@@ -70,13 +70,13 @@ class Splitter {
   __device__ void give_back(f32 (&totals)[lane_sums], u32 (&inexact_columns)[TILE_N / warp_size]) const {
 #pragma unroll
     for (int i = 0; i < lines; ++i) {
-      const u32 found = __ballot_sync(all_lanes, column_bits_[i] != 0);
+      const u32 found = __ballot_sync(all_lanes, is_nonzero(column_bits_[i]));
       if (lane() == 0) atomicOr(&inexact_columns[i], found);
     }
     f32 shares[2];
 #pragma unroll
     for (int r = 0; r < 2; ++r)
-      shares[r] = __ballot_sync(all_lanes, row_bits_[r] != 0) >> lane() / 4 * 4 & 0b1111 ? shrinkage : 0;
+      shares[r] = __ballot_sync(all_lanes, is_nonzero(row_bits_[r])) >> lane() / 4 * 4 & 0b1111 ? shrinkage : 0;
     __syncthreads();
 #pragma unroll
     for (int i = 0; i < lane_sums; ++i) {
@@ -86,6 +86,9 @@ class Splitter {
   }
 
  private:
+  // Minus zero has a lo piece of minus zero.
+  __device__ static bool is_nonzero(u32 bits) { return bits << 1 != 0; }
+
   static constexpr int lines = TILE_N / warp_size;  // of B, for each lane
   u32 row_bits_[2] = {}, column_bits_[lines] = {};
 };
