@@ -76,7 +76,7 @@ Row Product::row(const std::string& work, double bar, std::vector<Contender> riv
                             [*this, precision] { matmul(a, b, {.precision = precision, .out = c}); }),
           .rivals = std::move(rivals),
           .check = check};
-  if (a.device().info().is_gpu && row.operations > 1e11) {
+  if (a.device().info().is_gpu && row.operations * static_cast<double>(size_of(c.dtype())) > 4e11) {
     row.ours = after_a_rest(row.ours);
     for (Contender& rival : row.rivals) rival = after_a_rest(rival);
   }

@@ -131,17 +131,20 @@ void addend_suite() {
 /// Calls back to back for about a second, by when the power limit has set the clock.
 void sustained_suite() {
   const Device device = Device::find("cuda");
-  const Product p = Product::normal(device, 8192, 8192, 8192);
   const auto repeated = [&](const char* name, int calls, const std::function<void()>& call) {
     const auto all = [=] {
       for (int i = 0; i < calls; ++i) call();
     };
     return Contender{name, [=] { return measure(device, all, {.min_runs = 1, .max_runs = 1}).median / calls; }};
   };
-  Row row = p.row("8192x8192x8192 sustained", 0, {});
-  row.ours = repeated("gridstride", 80, [&] { matmul(p.a, p.b, {.out = p.c}); });
-  row.rivals = {repeated("cuBLAS", 20, [&] { cublas_multiply(p, p.c, false); })};
-  compare(row);
+  for (const DType dtype : {DType::f32, DType::f64}) {
+    const bool is_f32 = dtype == DType::f32;
+    const Product p = Product::normal(device, 8192, 8192, 8192, "NN", dtype);
+    Row row = p.row(is_f32 ? "8192x8192x8192 sustained" : "8192x8192x8192 f64 sustained", 0, {});
+    row.ours = repeated("gridstride", is_f32 ? 80 : 20, [&] { matmul(p.a, p.b, {.out = p.c}); });
+    row.rivals = {repeated("cuBLAS", 20, [&] { cublas_multiply(p, p.c, false); })};
+    compare(row);
+  }
 }
 
 void sizes_suite() {

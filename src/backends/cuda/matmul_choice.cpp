@@ -17,11 +17,16 @@ constexpr std::array<std::string_view, 7> paths{"wgmma", "mma", "tf32", "dmma", 
 constexpr std::int64_t most_tensor_k = std::int64_t{1} << 23;
 
 // In microseconds on an H100.
-constexpr double tall_step = 1.97;    // 256 x 128 outputs over one panel
-constexpr double square_step = 1.05;  // 128 x 128
-constexpr double narrow_step = 0.62;  // 128 x 64
-constexpr double tile_ending = 2;     // for each band
-constexpr double joining = 5;
+struct TileTimes {
+  double step;  ///< over one panel
+  double ending;
+};
+constexpr TileTimes tall{1.95, 7.3};    // 256 x 128 outputs
+constexpr TileTimes square{1.00, 3.8};  // 128 x 128
+constexpr TileTimes narrow{0.68, 1.8};  // 128 x 64
+constexpr double cluster_start = 1.3;
+constexpr double cluster_gain = 0.009;  // a step
+constexpr double joining = 4;
 constexpr double launches = 9;
 constexpr double bytes_per_microsecond = 2.7e6;
 constexpr double clocks_per_microsecond = 1980;
@@ -41,11 +46,10 @@ Estimate estimate(const MatmulGeometry& g, TensorChoice choice, const Properties
   const std::int64_t steps = ceil_div(depth, choice.splits);
   choice.splits = ceil_div(depth, steps);
   const auto waves = static_cast<double>(ceil_div(tiles * choice.splits, gpu.multiprocessors));
-  const double step = (choice.bands == 2       ? tall_step
-                       : choice.columns == 128 ? square_step
-                                               : narrow_step) *
-                      (choice.wgmma ? 1 : 2);
-  return {choice, waves * (static_cast<double>(steps) * step + static_cast<double>(choice.bands) * tile_ending) +
+  const TileTimes times = choice.bands == 2 ? tall : choice.columns == 128 ? square : narrow;
+  const double step = times.step * (choice.wgmma ? 1 : 2) - (choice.cluster > 1 ? cluster_gain : 0);
+  return {choice, waves * (static_cast<double>(steps) * step + times.ending) +
+                      (choice.cluster > 1 ? cluster_start : 0) +
                       (choice.splits > 1 ? joining * static_cast<double>(choice.bands) : 0)};
 }
 
@@ -111,7 +115,7 @@ std::variant<TensorChoice, const char*> choose_tensor(const MatmulPlan& plan, co
 
   const double pass = static_cast<double>(lines * g.k) * 4 / bytes_per_microsecond;
   const double tensor =
-      launches + pass * (best.choice.halving.slabs == 1 ? 2 : 3.5) + std::max(best.microseconds, pass);
+      launches + pass * (best.choice.halving.slabs == 1 ? 1.9 : 3) + std::max(best.microseconds, pass);
   if (!insists && tensor >= rival_microseconds) return "the product is small or thin";
   return best.choice;
 }

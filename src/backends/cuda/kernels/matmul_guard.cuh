@@ -147,9 +147,11 @@ __device__ inline void judge_and_store(const TensorJob& job, const Strip& strip,
   const bool is_plain =
       job.has_aligned_rows && addend != Addend::unaligned && top + 2 < job.g.m && left + 3 * 16 + 4 <= job.g.n;
 
-  // The addend's first row is on its way while the sums are judged. A bias has no other.
+  // The addend's first row is on its way while the sums are judged. A bias has no other. Behind a branch the load
+  // would be put off, so a lane that has no use for it reads some facts instead.
   AddendRow added;
-  if (is_plain && addend != Addend::none) added.load(job.c.from(strip.tile.batch, top, left).addend);
+  if (addend == Addend::row || addend == Addend::matrix)
+    added.load(is_plain ? job.c.from(strip.tile.batch, top, left).addend : &column_facts->unscale);
 
   LineFacts rows[2] = {row_facts[0], row_facts[2]};
   for (LineFacts& facts : rows) facts.faint *= job.caution, facts.energy *= job.caution, facts.inexact *= job.shrinkage;

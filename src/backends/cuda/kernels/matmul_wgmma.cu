@@ -98,9 +98,11 @@ class Consumer {
 
   __device__ void run(const TensorJob& job, const Task& task) {
     const bool has_outputs = task.tile.column < job.b_halves.bands;
-    if (has_outputs && !SPLIT_K) for_each_strip(task, [&](const Strip& strip, int) { prefetch_facts(job, strip); });
+    const int strips = has_outputs ? task.bands * strips_across : 0;
+#pragma unroll 1
+    for (int i = 0; i < strips && !SPLIT_K; ++i) prefetch_facts(job, strip(task, i));
 
-    f32 totals[BANDS][lane_sums] = {};
+    f32 totals[BANDS * lane_sums] = {};
     for (u32 step = task.first_step; step < task.end_step; ++step) {
       const Slot a = take();
       const Slot b = take();
@@ -108,33 +110,31 @@ class Consumer {
       release(a);
       const bool has_lower = BANDS > 1 && task.bands > 1;
       if (!has_lower) release(b);
-      add_to(totals[0]);
+      add_to(totals);
       if (!has_lower) continue;
 
       const Slot lower = take();
       multiply(lower, b);
       release(b);
       release(lower);
-      add_to(totals[BANDS - 1]);
+      add_to(totals + (BANDS - 1) * lane_sums);
     }
 
-    if (!has_outputs) return;
-    for_each_strip(task, [&](const Strip& strip, int i) {
-      finish_strip(job, strip, task.split, totals[i / strips_across] + i % strips_across * strip_sums);
-    });
+    // The sums move up for each strip in turn. A copy of this code for each would take longer to fetch than to run.
+#pragma unroll 1
+    for (int i = 0; i < strips; ++i) {
+      finish_strip(job, strip(task, i), task.split, totals);
+#pragma unroll
+      for (int j = strip_sums; j < BANDS * lane_sums; ++j) totals[j - strip_sums] = totals[j];
+    }
   }
 
  private:
   // A warp has one or two strips side by side in each band.
-  template <class Work>
-  __device__ void for_each_strip(const Task& task, Work work) const {
+  __device__ Strip strip(const Task& task, u32 number) const {
     const int row = group_ * group_rows + threadIdx.x % group_threads / warp_size * strip_rows;
-#pragma unroll
-    for (int i = 0; i < BANDS * strips_across; ++i) {
-      const u32 band = i / strips_across;
-      const int column = task.first_column + i % strips_across * strip_columns;
-      if (band < task.bands) work(Strip{{task.tile.batch, task.tile.row + band, task.tile.column}, row, column}, i);
-    }
+    const int column = task.first_column + number % strips_across * strip_columns;
+    return {{task.tile.batch, task.tile.row + number / strips_across, task.tile.column}, row, column};
   }
 
   __device__ Slot take() {
@@ -169,7 +169,7 @@ class Consumer {
     wgmma_wait();
   }
 
-  __device__ void add_to(f32 (&totals)[lane_sums]) {
+  __device__ void add_to(f32* totals) {
 #pragma unroll
     for (int i = 0; i < lane_sums; ++i) add_in_order(totals[i], sums_[i]);
   }
