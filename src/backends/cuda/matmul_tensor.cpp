@@ -88,7 +88,7 @@ void set_guard(TensorJob& job) {
 class TensorProduct {
  public:
   TensorProduct(const MatmulPlan& plan, const TensorChoice& choice, const Queue& queue)
-      : plan_(plan), choice_(choice), queue_(queue), gpu_(properties(queue.device)) {
+      : choice_(choice), queue_(queue), gpu_(properties(queue.device)) {
     const MatmulGeometry& g = plan.geometry;
     const std::int64_t depth = ceil_div(g.k, panel_steps);
     job_ = {.g = g,
@@ -192,7 +192,6 @@ class TensorProduct {
     return {{clusters * choice_.cluster}, {wgmma_threads}, wgmma_shared_bytes, static_cast<int>(choice_.cluster), true};
   }
 
-  const MatmulPlan& plan_;
   const TensorChoice& choice_;
   const Queue& queue_;
   const Properties& gpu_;
