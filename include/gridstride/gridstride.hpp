@@ -8,6 +8,7 @@
 #include "gridstride/generate.hpp"
 #include "gridstride/histogram.hpp"
 #include "gridstride/index.hpp"
+#include "gridstride/interop.hpp"
 #include "gridstride/io.hpp"
 #include "gridstride/kernel.hpp"
 #include "gridstride/launch.hpp"

@@ -113,6 +113,9 @@ struct HistogrammerOptions {
   std::optional<Device> device;  ///< batches that lie elsewhere are copied to it; by default, the first batch's
   std::optional<Histogram> into;
   Stream stream;
+  /// Refuses an automatic range over NaN or an infinity, and lets the even edges of a joint histogram be equal.
+  bool exactly_as_numpy = false;
+  bool edges_on_device = false;  ///< gives the edges on the device that counted, and not on the CPU
 };
 
 /// Counts data that arrives in batches, such as a file larger than memory. Use one from one thread at a time.

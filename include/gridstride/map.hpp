@@ -1,8 +1,10 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <variant>
 #include <vector>
 
 #include "gridstride/array.hpp"
@@ -15,12 +17,27 @@ struct NamedArray {
   Array array;
 };
 
+/// A name that stands for a number, as if that were written in the text.
+struct NamedNumber {
+  std::string name;
+  std::variant<bool, std::int64_t, std::uint64_t, double> value;
+  std::optional<DType> dtype;  ///< without one, it takes the type of the array that it meets
+};
+
+/// Where a result lies within a larger array. Both have the result's number of axes.
+struct Block {
+  Shape whole;
+  Shape start;
+};
+
 struct MapOptions {
   std::optional<Shape> shape;    ///< broadcast with the inputs' shapes
   std::optional<DType> dtype;    ///< casts the result
   std::optional<Device> device;  ///< for an expression with no inputs; otherwise the inputs' own
   std::optional<Array> out;      ///< receives the result, cast to its type; may be an input
   Stream stream;
+  std::vector<NamedNumber> numbers;
+  std::optional<Block> block;  ///< positions such as `i` and `rows` are then those of the whole
 };
 
 /// Evaluates an expression over named arrays, element by element, in one pass and with NumPy 2's results.
@@ -32,6 +49,7 @@ struct MapSummary {
   DType dtype = DType::f32;
   Work work;                       ///< for Device::best_for
   std::vector<std::string> names;  ///< of the inputs that the expression uses
+  bool uses_positions = false;     ///< such as `i` and `rows`
 };
 
 /// Checks the arguments, and computes nothing.

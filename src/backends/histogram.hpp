@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <limits>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -60,10 +62,22 @@ struct HistogramPlan {
   std::int64_t slots() const { return bins + outside_slots; }
 };
 
-/// Widens `range` to the finite values of a source with one row and one dimension. Waits for the device.
+/// What has been seen of one dimension's values.
+struct Survey {
+  /// Of the finite ones, and reversed until there is one.
+  Range range{std::numeric_limits<double>::infinity(), -std::numeric_limits<double>::infinity()};
+  bool all_finite = true;
+
+  void merge(const Survey& other) {
+    range = {std::min(range.low, other.range.low), std::max(range.high, other.range.high)};
+    all_finite = all_finite && other.all_finite;
+  }
+};
+
+/// Adds a source with one row and one dimension to `survey`. Waits for the device.
 struct RangePlan {
   SampleSource source;
-  Range* range = nullptr;
+  Survey* survey = nullptr;
 };
 
 /// The type in which a range is found.

@@ -229,11 +229,9 @@ Program range_program(std::string file, const SampleSource& source, const Tiling
   return {std::move(file), std::move(defines), values_source(source, tiling.reading)};
 }
 
-void merge_ranges(const Array& pairs, const Stream& stream, Range& range) {
-  const std::vector<double> ends = pairs.to_vector<double>(stream);
-  for (std::size_t k = 0; k < ends.size(); k += 2) {
-    range = {std::min(range.low, ends[k]), std::max(range.high, ends[k + 1])};
-  }
+void merge_findings(const Array& findings, const Stream& stream, Survey& survey) {
+  const std::vector<double> found = findings.to_vector<double>(stream);
+  for (std::size_t k = 0; k < found.size(); k += 3) survey.merge({{found[k], found[k + 1]}, found[k + 2] == 0});
 }
 
 }  // namespace gridstride

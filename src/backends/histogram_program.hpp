@@ -23,7 +23,7 @@ Array joined_tables(const std::vector<BinRule>& rules);
 
 Program range_program(std::string file, const SampleSource& source, const Tiling& tiling);
 
-/// Widens `range` to the pairs that the range kernel wrote.
-void merge_ranges(const Array& pairs, const Stream& stream, Range& range);
+/// Adds what the range kernel wrote to `survey`.
+void merge_findings(const Array& findings, const Stream& stream, Survey& survey);
 
 }  // namespace gridstride

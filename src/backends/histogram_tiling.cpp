@@ -25,11 +25,7 @@ std::int64_t power_of_two_below(std::int64_t value) {
 
 std::int64_t power_of_two_above(std::int64_t value) { return power_of_two_below(2 * value - 1); }
 
-std::int64_t phase_of(const Array& array) {
-  const bool has_address = array.device().backend() != Backend::opencl;
-  const std::int64_t base = has_address ? reinterpret_cast<std::intptr_t>(array.native()) : 0;
-  return (base + array.byte_offset()) / size_of(array.dtype());
-}
+std::int64_t phase_of(const Array& array) { return start_address(array) / size_of(array.dtype()); }
 
 /// Whether every view can be read `vector` samples at a time. A row of one line may start anywhere, as long as all
 /// the views reach their alignment together; the kernel takes its ends one sample at a time.
@@ -245,7 +241,7 @@ Tiling range_tiling(const SampleSource& source, const GpuLimits& limits) {
   reading.unroll = std::min(reading.unroll, limits.loads_in_flight);
   tiling.blocks =
       std::min(limits.multiprocessors, ceil_div(reading.length(), tiling.team * reading.vector * reading.unroll));
-  tiling.shared_bytes = 2 * tiling.team * 8;
+  tiling.shared_bytes = 3 * tiling.team * 8;
   return tiling;
 }
 

@@ -26,15 +26,11 @@ bool fits_32_bits(const MapPlan& plan) {
     }
     if (reach >= limit) return false;
   }
-  return plan.out.size() < limit && integer_setting("map_index_bits") != 64;
+  const auto& block = plan.binding.block;
+  return (block ? element_count(block->whole) : plan.out.size()) < limit && integer_setting("map_index_bits") != 64;
 }
 
-bool is_aligned(const Array& array, int width) {
-  // An OpenCL buffer starts on a boundary wider than any pack.
-  const bool is_buffer = array.device().backend() == Backend::opencl;
-  const std::uintptr_t start = array.byte_offset() + (is_buffer ? 0 : reinterpret_cast<std::uintptr_t>(array.native()));
-  return start % (width * size_of(array.dtype())) == 0;
-}
+bool is_aligned(const Array& array, int width) { return start_address(array) % (width * size_of(array.dtype())) == 0; }
 
 /// Whether a view is made of aligned runs of `width` elements along an axis.
 bool has_packs(const Array& array, const Strides& strides, std::size_t along, int width) {

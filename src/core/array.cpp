@@ -4,6 +4,7 @@
 
 #include "core/fail.hpp"
 #include "core/runtime.hpp"
+#include "gridstride/interop.hpp"
 
 namespace gridstride {
 namespace {
@@ -56,6 +57,14 @@ Array::Array(std::shared_ptr<Buffer> buffer, Device device, DType dtype, Shape s
       byte_offset_(size_ == 0 ? 0 : byte_offset) {}
 
 Array Array::empty(Shape shape, DType dtype, Device device, const Stream& stream) {
+  if (const auto* allocate = ScopedAllocator::find(device); allocate != nullptr && element_count(shape) > 0) {
+    Array given = (*allocate)(shape, dtype);
+    if (given.shape() != shape || given.dtype() != dtype || given.device() != device || !given.is_contiguous()) {
+      fail(ErrorKind::argument, "the allocator was asked for a contiguous {} {} on {}, and gave {} on {}",
+           to_string(dtype), to_string(shape), device.id(), describe(given), given.device().id());
+    }
+    return given;
+  }
   Strides strides = contiguous_strides(shape);
   Array array(nullptr, device, dtype, std::move(shape), std::move(strides), 0);
   if (array.size_ > 0) array.buffer_ = device.runtime().allocate(array.bytes(), stream);
@@ -111,10 +120,8 @@ bool Array::is_contiguous() const {
 
 bool Array::overlaps(const Array& other) const {
   if (size_ == 0 || other.size_ == 0 || device_ != other.device_) return false;
-  const bool has_addresses = device_.backend() != Backend::opencl;
-  if (!has_addresses && native() != other.native()) return false;
-  const std::int64_t distance = reinterpret_cast<std::intptr_t>(other.native()) -
-                                reinterpret_cast<std::intptr_t>(native()) + other.byte_offset_ - byte_offset_;
+  if (device_.backend() == Backend::opencl && native() != other.native()) return false;
+  const std::int64_t distance = start_address(other) - start_address(*this);
   const Reach mine = reach_of(shape_, strides_, dtype_);
   const Reach theirs = reach_of(other.shape_, other.strides_, other.dtype_);
   return mine.begin < distance + theirs.end && distance + theirs.begin < mine.end;
@@ -144,6 +151,11 @@ void Array::require_host_values() const {
   if (!device_.is_cpu()) fail(ErrorKind::argument, "the array is on {}; copy it to the CPU to read it", device_.id());
   if (!is_contiguous())
     fail(ErrorKind::argument, "the array is a strided view; call contiguous() to read it as a span");
+}
+
+std::int64_t start_address(const Array& array) {
+  const bool has_address = array.device().backend() != Backend::opencl;
+  return (has_address ? reinterpret_cast<std::intptr_t>(array.native()) : 0) + array.byte_offset();
 }
 
 std::string describe(const Array& array) {

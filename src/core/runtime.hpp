@@ -35,6 +35,23 @@ class Buffer {
   std::int64_t end_;
 };
 
+/// A back end's side of an Event.
+class Marker {
+ public:
+  Marker() = default;
+  virtual ~Marker() = default;
+  Marker(const Marker&) = delete;
+  Marker& operator=(const Marker&) = delete;
+
+  virtual bool is_reached() const = 0;
+  virtual void wait() const = 0;
+  virtual void precede(const Stream& later) const = 0;
+};
+
+/// Where an array's first element lies, for judging its alignment. An OpenCL buffer has no address, and starts on a
+/// boundary wider than any load, so there it is the offset in the buffer.
+std::int64_t start_address(const Array& array);
+
 /// What the core asks of each device. The arrays given to it are contiguous, and not empty.
 class Runtime {
  public:
@@ -61,6 +78,8 @@ class Runtime {
 
   virtual Stream create_stream() = 0;
   virtual void synchronize(const Stream& stream) = 0;
+  /// Null where nothing can be running.
+  virtual std::shared_ptr<Marker> mark(const Stream& /*stream*/) { return nullptr; }
 
   /// Seconds that the device spent on what `work` queued.
   virtual double time(const std::function<void()>& work, const Stream& stream) = 0;

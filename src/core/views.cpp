@@ -1,4 +1,5 @@
 #include "core/fail.hpp"
+#include "core/runtime.hpp"
 #include "gridstride/array.hpp"
 
 namespace gridstride {
@@ -76,8 +77,7 @@ Array Array::view(DType dtype) const {
   const std::int64_t to = size_of(dtype);
   if (from == to) return {buffer_, device_, dtype, shape_, strides_, byte_offset_};
 
-  const std::int64_t start =
-      byte_offset_ + (device_.backend() == Backend::opencl ? 0 : reinterpret_cast<std::intptr_t>(native()));
+  const std::int64_t start = start_address(*this);
   bool fits =
       ndim() > 0 && (shape_.back() <= 1 || strides_.back() == 1) && shape_.back() * from % to == 0 && start % to == 0;
   Strides strides = strides_;

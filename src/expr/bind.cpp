@@ -1,3 +1,4 @@
+#include <numeric>
 #include <unordered_map>
 
 #include "core/fail.hpp"
@@ -22,10 +23,19 @@ std::shared_ptr<const Expression> cached_expression(std::string_view text, const
   for (const auto& [name, array] : inputs) {
     key.append(" ").append(std::to_string(name.size())).append(":").append(name).append(to_string(array.dtype()));
   }
+  for (const auto& [name, value, dtype] : options.numbers) {
+    key.append("=")
+        .append(std::to_string(name.size()))
+        .append(":")
+        .append(name)
+        .append(1, static_cast<char>(value.index()));
+    std::visit([](auto number) { key.append(reinterpret_cast<const char*>(&number), sizeof number); }, value);
+    if (dtype) key.append(to_string(*dtype));
+  }
   for (const DType type : casts) key.append(">").append(to_string(type));
   if (const auto found = cache.find(key); found != cache.end()) return found->second;
 
-  auto expression = finish(typed_expression(text, inputs, casts));
+  auto expression = finish(typed_expression(text, inputs, options.numbers, casts));
   if (cache.size() == capacity) cache.clear();
   cache.emplace(key, expression);
   return expression;
@@ -80,6 +90,18 @@ Strides broadcast_strides(const Array& array, const Shape& shape) {
   return strides;
 }
 
+void check_block(const Block& block, const Shape& shape) {
+  element_count(block.whole);
+  bool fits = block.whole.size() == shape.size() && block.start.size() == shape.size();
+  for (std::size_t axis = 0; fits && axis < shape.size(); ++axis) {
+    fits = block.start[axis] >= 0 && block.start[axis] <= block.whole[axis] - shape[axis];
+  }
+  if (!fits) {
+    fail(ErrorKind::argument, "a result of {} cannot be the block of {} that starts at {}", to_string(shape),
+         to_string(block.whole), to_string(block.start));
+  }
+}
+
 }  // namespace
 
 Layout Binding::layout() const {
@@ -88,7 +110,7 @@ Layout Binding::layout() const {
   for (const Array& input : inputs) layout.strides.push_back(broadcast_strides(input, shape));
   for (const Coordinate coordinate : expression->coordinates) {
     Strides& strides = layout.strides.emplace_back(shape.size());
-    if (coordinate == Coordinate::i) strides = contiguous_strides(shape);
+    if (coordinate == Coordinate::i) strides = contiguous_strides(block ? block->whole : shape);
     if (coordinate == Coordinate::row && shape.size() >= 2) strides.end()[-2] = 1;
     if (coordinate == Coordinate::col && !shape.empty()) strides.back() = 1;
   }
@@ -96,9 +118,14 @@ Layout Binding::layout() const {
 }
 
 std::int64_t Binding::origin(Coordinate coordinate) const {
-  if (coordinate == Coordinate::rows) return shape.size() >= 2 ? shape.end()[-2] : 1;
-  if (coordinate == Coordinate::cols) return shape.empty() ? 1 : shape.back();
-  return 0;
+  const Shape& whole = block ? block->whole : shape;
+  if (coordinate == Coordinate::rows) return whole.size() >= 2 ? whole.end()[-2] : 1;
+  if (coordinate == Coordinate::cols) return whole.empty() ? 1 : whole.back();
+  if (!block || whole.empty()) return 0;
+  const Shape& start = block->start;
+  if (coordinate == Coordinate::row) return start.size() >= 2 ? start.end()[-2] : 0;
+  if (coordinate == Coordinate::col) return start.back();
+  return std::inner_product(start.begin(), start.end(), contiguous_strides(whole).begin(), std::int64_t{0});
 }
 
 Binding bind(std::string_view text, const std::vector<NamedArray>& inputs, const MapOptions& options) {
@@ -126,6 +153,8 @@ Binding bind(std::string_view text, const std::vector<NamedArray>& inputs, const
     }
   }
   binding.shape = std::move(agreement.shape());
+  if (options.block) check_block(*options.block, binding.shape);
+  binding.block = options.block;
   binding.device = agreement.device().value_or(inputs.empty() ? Device::cpu() : inputs.front().array.device());
   return binding;
 }

@@ -56,6 +56,7 @@ struct Binding {
   std::vector<Array> inputs;  ///< in the expression's order, each with its own shape
   Shape shape;                ///< of the result
   Device device;
+  std::optional<Block> block;
 
   /// One view of `shape` for each input, then one for each of the expression's coordinates. A coordinate's value is
   /// its `origin` plus the offset in its view, so it survives any merging or reordering of the axes.

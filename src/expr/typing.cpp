@@ -1,6 +1,7 @@
 #include "expr/typing.hpp"
 
 #include <algorithm>
+#include <concepts>
 #include <limits>
 #include <numbers>
 #include <unordered_map>
@@ -23,18 +24,16 @@ std::optional<Value> built_in(std::string_view name) {
   return std::nullopt;
 }
 
+Constant constant_of(bool value) { return Constant::of_bool(value); }
+Constant constant_of(double value) { return Constant::of_real(value); }
+Constant constant_of(std::integral auto value) { return Constant::of_integer(value); }
+
 class Typer {
  public:
-  explicit Typer(const std::vector<NamedArray>& inputs) : inputs_(inputs) {
-    for (const NamedArray& input : inputs) {
-      if (!is_name(input.name)) {
-        fail(ErrorKind::argument, "'{}' cannot name an array: use letters, digits and _, with no digit first",
-             input.name);
-      }
-      if (!positions_.emplace(input.name, static_cast<int>(positions_.size())).second) {
-        fail(ErrorKind::argument, "two arrays are named '{}'", input.name);
-      }
-    }
+  Typer(const std::vector<NamedArray>& inputs, const std::vector<NamedNumber>& numbers)
+      : inputs_(inputs), numbers_(numbers) {
+    for (const NamedArray& input : inputs) declare(input.name);
+    for (const NamedNumber& number : numbers) declare(number.name);
   }
 
   /// Replaces the node's operands, which are on top of the stack, by its value.
@@ -55,6 +54,15 @@ class Typer {
   }
 
  private:
+  void declare(std::string_view name) {
+    if (!is_name(name)) {
+      fail(ErrorKind::argument, "'{}' cannot name an array: use letters, digits and _, with no digit first", name);
+    }
+    if (!positions_.emplace(name, static_cast<int>(positions_.size())).second) {
+      fail(ErrorKind::argument, "two arrays are named '{}'", name);
+    }
+  }
+
   Value value_of(const Node& node, Values operands) {
     if (node.kind == Node::Kind::number) return {.constant = parse_number(node.text)};
     if (node.kind == Node::Kind::name) return look_up(node.text);
@@ -66,7 +74,11 @@ class Typer {
   }
 
   Value look_up(std::string_view name) {
-    if (const auto found = positions_.find(name); found != positions_.end()) return {.step = input(found->second)};
+    if (const auto found = positions_.find(name); found != positions_.end()) {
+      const auto position = static_cast<std::size_t>(found->second);
+      return position < inputs_.size() ? Value{.step = input(found->second)}
+                                       : number(numbers_[position - inputs_.size()]);
+    }
     for (std::size_t at = 0; at < coordinate_names.size(); ++at) {
       if (name == coordinate_names[at]) return {.step = steps_.add({Op::coordinate, DType::i64, {}, at})};
     }
@@ -74,16 +86,21 @@ class Typer {
     refuse_unknown(name);
   }
 
+  Value number(const NamedNumber& given) {
+    const Value plain{.constant = std::visit([](auto value) { return constant_of(value); }, given.value)};
+    return given.dtype ? Value{.step = convert(steps_, plain, *given.dtype)} : plain;
+  }
+
   int input(int position) {
     std::vector<int>& used = expression_.input_positions;
-    const auto number = static_cast<std::size_t>(std::find(used.begin(), used.end(), position) - used.begin());
-    if (number == max_inputs) fail(ErrorKind::argument, "more than {} arrays; compute it in several parts", max_inputs);
+    const auto place = static_cast<std::size_t>(std::find(used.begin(), used.end(), position) - used.begin());
+    if (place == max_inputs) fail(ErrorKind::argument, "more than {} arrays; compute it in several parts", max_inputs);
     const DType type = inputs_[position].array.dtype();
-    if (number == used.size()) {
+    if (place == used.size()) {
       used.push_back(position);
       expression_.input_types.push_back(type);
     }
-    return steps_.add({Op::input, type, {}, number});
+    return steps_.add({Op::input, type, {}, place});
   }
 
   [[noreturn]] void refuse_unknown(std::string_view name) const {
@@ -93,6 +110,7 @@ class Typer {
       listed += (known.empty() ? "; the arrays given are " : ", ") + input.name;
       known.emplace_back(input.name);
     }
+    for (const NamedNumber& given : numbers_) known.emplace_back(given.name);
     if (is_function(name)) fail(ErrorKind::argument, "'{}' is a function, and needs its argument in brackets", name);
     known.insert(known.end(), {"row", "col", "rows", "cols", "pi", "inf", "nan", "True", "False"});
     if (const std::string_view meant = closest(name, known); !meant.empty()) {
@@ -103,7 +121,8 @@ class Typer {
   }
 
   const std::vector<NamedArray>& inputs_;
-  std::unordered_map<std::string_view, int> positions_;
+  const std::vector<NamedNumber>& numbers_;
+  std::unordered_map<std::string_view, int> positions_;  ///< the numbers follow the arrays
   StepBuilder steps_;
   std::vector<Value> stack_;
   Expression expression_;
@@ -112,8 +131,8 @@ class Typer {
 }  // namespace
 
 Expression typed_expression(std::string_view text, const std::vector<NamedArray>& inputs,
-                            const std::vector<DType>& casts) {
-  Typer typer(inputs);
+                            const std::vector<NamedNumber>& numbers, const std::vector<DType>& casts) {
+  Typer typer(inputs, numbers);
   const std::vector<Node> nodes = parse(text);
   std::string_view place = text;
   try {

@@ -4,8 +4,11 @@
 #include <cmath>
 #include <limits>
 
+#include "backends/cuda/send.hpp"
 #include "core/fail.hpp"
+#include "core/numbers.hpp"
 #include "core/parallel.hpp"
+#include "core/trace.hpp"
 #include "core/visit.hpp"
 
 namespace gridstride {
@@ -41,6 +44,31 @@ void write_edges(const Edges::Spacing& spacing, std::span<T> edges) {
     }
   });
   edges.back() = static_cast<T>(spacing.range.high);
+}
+
+Edges::Spacing spacing_of(std::int64_t bins, Range range, DType worked_in, DType type) {
+  const double width = round_to(worked_in, range.high - range.low);
+  return {range, round_to(worked_in, width / round_to(worked_in, static_cast<double>(bins))), worked_in, type};
+}
+
+bool is_surely_distinct(const Edges::Spacing& spacing) { return spacing.step > 2.001 * spacing.error(); }
+
+/// The spacing that gives exactly these edges, if there is one.
+template <class T>
+std::optional<Edges::Spacing> spacing_behind(std::span<const T> edges) {
+  constexpr DType type = dtype_of<T>() == DType::f32 ? DType::f32 : DType::f64;
+  const auto edge = [&](std::int64_t k) { return static_cast<double>(widen(edges[k])); };
+  const std::int64_t bins = std::ssize(edges) - 1;
+  // Integer edges are compared exactly, which f64 can only do for small ones.
+  if (!is_float(dtype_of<T>()) && std::max(-edge(0), edge(bins)) > 0x1p52) return std::nullopt;
+  for (const DType worked_in : {DType::f64, type}) {
+    const Edges::Spacing spacing = spacing_of(bins, {edge(0), edge(bins)}, worked_in, type);
+    if (!std::isfinite(spacing.step) || !is_surely_distinct(spacing)) continue;
+    std::int64_t k = 1;
+    while (k < bins && edge(k) == edge_of(spacing, k, bins)) ++k;
+    if (k == bins) return spacing;
+  }
+  return std::nullopt;
 }
 
 /// Floats are sparsest at the ends of a range, so a hopeless one shows there, before its edges are written out.
@@ -115,31 +143,35 @@ void check_bins(const Bins& bins) {
     fail(ErrorKind::argument, "histogram: the range {} to {} is reversed; put the lesser first", low, high);
 }
 
-Edges::Edges(std::int64_t bins, Range range, DType worked_in, DType type) : bins_(bins) {
+Edges::Edges(std::int64_t bins, Range range, DType worked_in, DType type, bool may_repeat) : bins_(bins) {
   const auto [low, high] = range;
   if (low == high) range = {round_to(worked_in, low - 0.5), round_to(worked_in, high + 0.5)};
   // NumPy gives up where the width overflows the data's own type.
   if (!std::isfinite(round_to(worked_in, range.high - range.low))) worked_in = DType::f64;
 
-  const double width = round_to(worked_in, range.high - range.low);
-  if (!std::isfinite(width) || !std::isfinite(round_to(type, std::max(-range.low, range.high)))) {
+  if (!std::isfinite(range.high - range.low) || !std::isfinite(round_to(type, std::max(-range.low, range.high)))) {
     fail(ErrorKind::argument, "histogram: the range {} to {} is too wide for {} edges; give a narrower one", low, high,
          to_string(type));
   }
-  spacing_ = {range, round_to(worked_in, width / round_to(worked_in, static_cast<double>(bins))), worked_in, type};
-  const bool surely_distinct = spacing_->step > 2.001 * spacing_->error();
-  if (!surely_distinct && (!ends_are_distinct(*spacing_, bins) || !all_are_distinct(values()))) {
+  spacing_ = spacing_of(bins, range, worked_in, type);
+  if (is_surely_distinct(*spacing_) || (ends_are_distinct(*spacing_, bins) && all_are_distinct(values()))) return;
+  if (!may_repeat) {
     fail(ErrorKind::argument,
          "histogram: the range {} to {} is too narrow for {} bins: in {}, some edges would be equal; use fewer bins "
          "or a wider range",
          low, high, bins, to_string(type));
   }
+  values();
+  spacing_.reset();
 }
 
 Edges::Edges(const Array& given, const Stream& stream)
     : bins_(given.size() - 1), values_(Array::empty(given.shape(), given.dtype())) {
   copy(given, *values_, stream);
-  visit(given.dtype(), [&]<class T>() { check_order<T>(values_->values<T>()); });
+  visit(given.dtype(), [&]<class T>() {
+    check_order<T>(values_->values<T>());
+    spacing_ = spacing_behind<T>(values_->values<T>());
+  });
 }
 
 const Array& Edges::values() {
@@ -154,6 +186,26 @@ const Array& Edges::values() {
     default: write(edges.values<double>());
   }
   return values_.emplace(edges);
+}
+
+Array Edges::values_on(const Queue& queue) {
+  if (queue.device.backend() != Backend::cuda) return values().to(queue.device, queue.stream);
+  const DType type = values_ ? values_->dtype() : spacing_->type;
+  if (spacing_ && bins_ * size_of(type) > 32 * kib) {
+    const HiddenPath hidden;
+    return map(
+        fmt::format("where(i == bins, high, {}(i) * step + low)", to_string(spacing_->worked_in)), {},
+        {.shape = Shape{bins_ + 1},
+         .dtype = type,
+         .device = queue.device,
+         .stream = queue.stream,
+         .numbers = {
+             {"bins", bins_}, {"low", spacing_->range.low}, {"high", spacing_->range.high}, {"step", spacing_->step}}});
+  }
+  // They travel as whole words.
+  const Array padded = Array::zeros({round_up(bins_ + 1, 8 / size_of(type))}, type);
+  copy(values(), padded.slice(0, 0, bins_ + 1));
+  return cuda::send(padded, queue).slice(0, 0, bins_ + 1);
 }
 
 std::optional<Bins> Bins::per_value(DType type) {

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "backends/histogram_rule.hpp"
+#include "core/runtime.hpp"
 #include "gridstride/histogram.hpp"
 
 namespace gridstride {
@@ -25,8 +26,10 @@ class Edges {
     double error() const;
   };
 
-  /// A range of no width is widened by a half each way.
-  Edges(std::int64_t bins, Range range, DType worked_in, DType type);
+  /// A range of no width is widened by a half each way. Edges that come out equal are refused, unless they
+  /// `may_repeat`.
+  Edges(std::int64_t bins, Range range, DType worked_in, DType type, bool may_repeat = false);
+  /// Edges that numpy.linspace could have made are given its spacing, so that they need no search.
   Edges(const Array& given, const Stream& stream);
 
   std::int64_t bins() const { return bins_; }
@@ -34,6 +37,9 @@ class Edges {
 
   /// Even edges are only written out when first asked for, which can be while the device counts.
   const Array& values();
+
+  /// The same on any device. On CUDA, the host does not wait.
+  Array values_on(const Queue& queue);
 
  private:
   std::int64_t bins_;

@@ -145,7 +145,8 @@ BinRule search_rule(const Array& edge_array) {
 }
 
 BinRule cheapest_rule(Edges& edges, DType type, bool avoid_f64) {
-  if (const auto& spacing = edges.spacing()) {
+  // Given edges can be narrower than the values, which the rules for even ones do not allow for.
+  if (const auto& spacing = edges.spacing(); spacing && (spacing->type == DType::f64 || fits_f32(type))) {
     if (auto rule = shift_rule(*spacing, type)) return *rule;
     if (fits_f32(type) && (!avoid_f64 || spacing->worked_in != DType::f64)) {
       if (auto rule = even_rule<float>(*spacing, edges.bins())) return *rule;

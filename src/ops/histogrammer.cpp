@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <limits>
 #include <utility>
 
 #include "backends/cuda/launch.hpp"
@@ -61,7 +60,11 @@ class Histogrammer::State {
     note_types(samples);
     for (int dimension = 0; dimension < samples.dimensions() && !samples.empty(); ++dimension) {
       if (!needs_range(bins_of(dimension))) continue;
-      dispatch(RangePlan{samples.values_of(dimension), &ranges_[dimension]}, queue);
+      dispatch(RangePlan{samples.values_of(dimension), &surveys_[dimension]}, queue);
+      if (options_.exactly_as_numpy && !surveys_[dimension].all_finite) {
+        fail(ErrorKind::argument,
+             "histogram: the autodetected range is not finite, as the values hold NaN or an infinity; give a range");
+      }
     }
   }
 
@@ -99,9 +102,12 @@ class Histogrammer::State {
   Histogram take() {
     if (!totals_) fail(ErrorKind::argument, "histogram: no batch has been added; an empty one will do");
     Histogram result = *std::exchange(totals_, std::nullopt);
-    for (Edges& edges : edges_) result.dimension_edges.push_back(edges.values());
+    if (options_.density) {
+      result.dimension_edges = edges_on({Device::cpu()});
+      result.counts = density_of(result, queue());
+    }
+    result.dimension_edges = edges_on(options_.edges_on_device ? queue() : Queue{Device::cpu()});
     result.edges = result.dimension_edges.front();
-    if (options_.density) result.counts = density_of(result, queue());
     return result;
   }
 
@@ -110,6 +116,13 @@ class Histogrammer::State {
 
   Queue queue() const { return {*device_, options_.stream}; }
 
+  std::vector<Array> edges_on(const Queue& queue) {
+    std::vector<Array> all;
+    all.reserve(edges_.size());
+    for (Edges& edges : edges_) all.push_back(edges.values_on(queue));
+    return all;
+  }
+
   Queue queue_for(const Samples& batch) {
     const Device found = device_of(batch, options_.device.has_value());
     if (!device_) device_ = options_.device.value_or(found);
@@ -117,8 +130,8 @@ class Histogrammer::State {
   }
 
   void check_dimensions(const BoundSamples& samples) const {
-    const std::int64_t expected = ranges_.empty() ? std::ssize(options_.bins) : std::ssize(ranges_);
-    const bool one_for_all = ranges_.empty() && expected == 1;
+    const std::int64_t expected = surveys_.empty() ? std::ssize(options_.bins) : std::ssize(surveys_);
+    const bool one_for_all = surveys_.empty() && expected == 1;
     if (samples.dimensions() != expected && !one_for_all) {
       fail(ErrorKind::argument, "histogram: there are bins for {} dimensions, but values for {}", expected,
            samples.dimensions());
@@ -127,8 +140,7 @@ class Histogrammer::State {
 
   void note_types(const BoundSamples& samples) {
     check_dimensions(samples);
-    constexpr double infinity = std::numeric_limits<double>::infinity();
-    ranges_.resize(samples.dimensions(), Range{infinity, -infinity});
+    surveys_.resize(samples.dimensions());
     for (int dimension = 0; dimension < samples.dimensions(); ++dimension) {
       type_ = promote(type_.value_or(samples.type(dimension)), samples.type(dimension));
     }
@@ -136,19 +148,20 @@ class Histogrammer::State {
 
   void fix_edges() {
     const DType own = edge_type_for(*type_);
-    const DType with_given_range = options_.joint || ranges_.size() > 1 ? DType::f64 : own;
+    const DType with_given_range = options_.joint || surveys_.size() > 1 ? DType::f64 : own;
+    const bool may_repeat = options_.exactly_as_numpy && options_.joint;
     std::vector<Edges> edges;
-    for (int dimension = 0; dimension < std::ssize(ranges_); ++dimension) {
+    for (int dimension = 0; dimension < std::ssize(surveys_); ++dimension) {
       const Bins& bins = bins_of(dimension);
-      const Range found = ranges_[dimension];
+      const Range found = surveys_[dimension].range;
       if (bins.edges) {
         edges.emplace_back(*bins.edges, options_.stream);
       } else if (bins.bincount) {
         edges.push_back(whole_number_edges(bins.count, found, *type_));
       } else if (bins.range || found.low > found.high) {
-        edges.emplace_back(bins.count, bins.range.value_or(Range{0, 1}), DType::f64, with_given_range);
+        edges.emplace_back(bins.count, bins.range.value_or(Range{0, 1}), DType::f64, with_given_range, may_repeat);
       } else {
-        edges.emplace_back(bins.count, found, own, own);
+        edges.emplace_back(bins.count, found, own, own, may_repeat);
       }
     }
     edges_ = std::move(edges);
@@ -200,7 +213,8 @@ class Histogrammer::State {
 
   void check_same_edges(const Histogram& earlier) {
     for (std::size_t dimension = 0; dimension < std::min(edges_.size(), earlier.dimension_edges.size()); ++dimension) {
-      if (earlier.dimension_edges[dimension].to_vector<double>() != edges_[dimension].values().to_vector<double>()) {
+      if (earlier.dimension_edges[dimension].to_vector<double>(options_.stream) !=
+          edges_[dimension].values().to_vector<double>()) {
         fail(ErrorKind::argument,
              "histogram: the result to add to has other edges; give the bins that it was made with");
       }
@@ -209,9 +223,9 @@ class Histogrammer::State {
 
   HistogrammerOptions options_;
   std::optional<Device> device_;
-  std::optional<DType> type_;  ///< holds every value surveyed
-  std::vector<Range> ranges_;  ///< one a dimension; reversed until a finite value is seen
-  std::vector<Edges> edges_;   ///< empty until the first batch is added
+  std::optional<DType> type_;    ///< holds every value surveyed
+  std::vector<Survey> surveys_;  ///< one a dimension
+  std::vector<Edges> edges_;     ///< empty until the first batch is added
   std::vector<std::optional<std::pair<DType, BinRule>>> rules_;
   std::optional<Histogram> totals_;
 };

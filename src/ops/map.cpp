@@ -75,8 +75,7 @@ bool has_hazard(const MapPlan& plan) {
   for (std::size_t at = 0; at < plan.binding.inputs.size(); ++at) {
     const Array& input = plan.binding.inputs[at];
     if (!input.overlaps(plan.out)) continue;
-    const bool same_start = input.device().backend() == Backend::opencl ? input.byte_offset() == plan.out.byte_offset()
-                                                                        : input.data() == plan.out.data();
+    const bool same_start = start_address(input) == start_address(plan.out);
     const bool same_walk = plan.layout.strides[at] == plan.layout.strides.back();
     if (!same_start || !same_walk || size_of(input.dtype()) != size_of(plan.out.dtype())) return true;
   }
@@ -132,6 +131,7 @@ MapSummary summarize_map(std::string_view expression, const std::vector<NamedArr
   summary.work = {size * static_cast<double>(size_of(summary.dtype)), size * binding.expression->cost()};
   for (const Array& input : binding.inputs) summary.work.bytes += static_cast<double>(input.bytes());
   for (const int position : binding.expression->input_positions) summary.names.push_back(inputs[position].name);
+  summary.uses_positions = !binding.expression->coordinates.empty();
   return summary;
 }
 

@@ -44,6 +44,16 @@ std::string text_of(const Scalar& value, DType type) {
   return type == DType::f64 ? fmt::format("{}", value.real) : fmt::format("{}", static_cast<float>(value.real));
 }
 
+/// The row-major position, in the whole, of a block's element.
+std::int64_t within_whole(std::int64_t flat, const Shape& shape, const Block& block) {
+  std::int64_t position = 0;
+  for (std::int64_t axis = std::ssize(shape) - 1, step = 1; axis >= 0; step *= block.whole[axis--]) {
+    position += (block.start[axis] + flat % shape[axis]) * step;
+    flat /= shape[axis];
+  }
+  return position;
+}
+
 std::int64_t coordinate(expr::Coordinate which, std::int64_t flat, const Shape& shape) {
   const std::int64_t cols = shape.empty() ? 1 : shape.back();
   const std::int64_t rows = shape.size() < 2 ? 1 : shape[shape.size() - 2];
@@ -54,7 +64,7 @@ std::int64_t coordinate(expr::Coordinate which, std::int64_t flat, const Shape& 
 class Checker {
  public:
   Checker(const expr::Binding& binding, const Array& result, const std::function<Array(int)>& device_values)
-      : steps_(binding.expression->typed), shape_(binding.shape), claimed_(steps_.size()) {
+      : steps_(binding.expression->typed), shape_(binding.shape), block_(binding.block), claimed_(steps_.size()) {
     for (const Array& input : binding.inputs) inputs_.push_back(input.broadcast_to(shape_));
     for (int at = 0; at + 1 < std::ssize(steps_); ++at) {
       if (is_approximate(steps_[at].op)) claimed_[at] = device_values(at);
@@ -76,8 +86,11 @@ class Checker {
   Scalar value_of(const expr::Step& step, std::int64_t flat, const std::vector<Scalar>& values) const {
     if (step.op == Op::input) return element(inputs_[step.value], flat);
     if (step.op == Op::literal) return read_scalar(&step.value, step.type);
-    if (step.op == Op::coordinate)
-      return {.whole = coordinate(static_cast<expr::Coordinate>(step.value), flat, shape_)};
+    if (step.op == Op::coordinate) {
+      const auto which = static_cast<expr::Coordinate>(step.value);
+      return {.whole = block_ ? coordinate(which, within_whole(flat, shape_, *block_), block_->whole)
+                              : coordinate(which, flat, shape_)};
+    }
     const auto [a, b, c] = step.from;
     return compute(step.op, steps_[step.operands().back()].type, step.type, values[a], values[b], values[c]);
   }
@@ -105,6 +118,7 @@ class Checker {
 
   const expr::Steps& steps_;
   const Shape& shape_;
+  const std::optional<Block>& block_;
   std::vector<Array> inputs_;
   std::vector<std::optional<Array>> claimed_;  ///< the device's values, for the steps that are checked
 };

@@ -33,10 +33,10 @@ cl::Program build(const Source& source, Accelerator& accelerator) {
 }
 
 /// OpenCL passes whole buffers, so an array that starts further in becomes a buffer within a buffer.
-cl::Buffer buffer_of(const Array& array, const Stream& stream) {
+/// A buffer that starts at the array's first element.
+cl::Buffer sub_buffer_of(const Array& array, const Stream& stream) {
   if (array.buffer() == nullptr) return {};
-  array.buffer()->note_use(stream);
-  cl::Buffer whole(static_cast<cl_mem>(array.native()), true);
+  cl::Buffer whole = opencl::buffer_of(array, stream);
   if (array.byte_offset() == 0) return whole;
   const cl_buffer_region region{static_cast<std::size_t>(array.byte_offset()),
                                 static_cast<std::size_t>(array.buffer()->end() - array.byte_offset())};
@@ -129,7 +129,7 @@ class OpenclExecutor final : public Executor {
           kernel_.setArg(index++, cl::Local(slot.local_bytes));
         } else if (!slot.addresses.empty()) {
           kernel_.setArg(index++,
-                         buffers.emplace_back(buffer_of(binding.arrays[slot.addresses[0].array].array, stream)));
+                         buffers.emplace_back(sub_buffer_of(binding.arrays[slot.addresses[0].array].array, stream)));
         } else {
           kernel_.setArg(index++, slot.bytes.size(), slot.bytes.data());
         }

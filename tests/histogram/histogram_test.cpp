@@ -47,6 +47,53 @@ TEST_P(Histograms, ReportWhatFallsInNoBin) {
   EXPECT_EQ(counts_of(found.outside), (Counts{1, 2, 1}));
 }
 
+Histogram count_once(const Array& values, HistogrammerOptions options) {
+  Histogrammer histogrammer(std::move(options));
+  histogrammer.survey(Samples::of(values));
+  histogrammer.add(Samples::of(values));
+  return histogrammer.take();
+}
+
+TEST_P(Histograms, CanBeAsStrictAndAsLenientAsNumpy) {
+  for (const double bad : {nan, infinity, -infinity}) {
+    Sums values(5000, 1.0);
+    values[4321] = bad;
+    EXPECT_TRUE(refuses([&] { count_once(doubles(values), {.exactly_as_numpy = true}); }, "range is not finite"));
+  }
+  EXPECT_EQ(counts_of(count_once(doubles({0, 1, 1}), {.bins = {{2}}, .exactly_as_numpy = true}).counts),
+            (Counts{1, 2}));
+  // The five edges come out as 1, 1, 1 and twice the next number.
+  const Array close = doubles({1, 1 + 0x1p-52});
+  EXPECT_EQ(counts_of(count_once(close, {.bins = {{4}}, .joint = true, .exactly_as_numpy = true}).counts),
+            (Counts{0, 0, 1, 1}));
+}
+
+TEST_P(Histograms, GiveTheSameEdgesOnTheDevice) {
+  const Array x = random({100}, DType::f32).to(device());
+  const Array uneven = Array::of<std::int16_t>({-3, 0, 1, 9, 70});
+  for (const Bins& bins : {Bins{7}, Bins{50001}, Bins{50001, Range{-0.1, 0.7}}, Bins{.edges = uneven},
+                           Bins{.edges = iota({9001}, DType::i64)}}) {
+    const Array edges = count_once(x, {.bins = {bins}, .edges_on_device = true}).edges;
+    EXPECT_EQ(edges.device(), device());
+    EXPECT_TRUE(same_bits(edges, count_once(x, {.bins = {bins}}).edges));
+  }
+}
+
+TEST_P(Histograms, CountEvenEdgesGivenAsAListLikeAnyOthers) {
+  for (const DType edge_type : {DType::f32, DType::f64, DType::i64}) {
+    const Array like = Array::empty({0}, edge_type);
+    const Array edges =
+        histogram(like, {.bins = 37, .range = Range{-11, is_float(edge_type) ? 100.3 : 137}}).edges.astype(edge_type);
+    for (const DType type : {DType::u8, DType::i64, DType::f32, DType::f64}) {
+      // Each edge, and its neighbours in f64 and in f32.
+      const Array nudges = Array::of({1 - 0x1p-24, 1 - 0x1p-53, 1.0, 1 + 0x1p-52, 1 + 0x1p-23}).reshape({5, 1});
+      const Array values = map("abs(e * nudge)", {{"e", edges}, {"nudge", nudges}}, {.dtype = type}).to(device());
+      const HistogramOptions options{.edges = edges};
+      EXPECT_TRUE(verified(verify_histogram(values, options, histogram(values, options))));
+    }
+  }
+}
+
 TEST_P(Histograms, GiveConstantAndEmptyDataARange) {
   const Histogram constant = histogram(doubles({7, 7, 7}), {.bins = 4});
   EXPECT_EQ(counts_of(constant.counts), (Counts{0, 0, 3, 0}));

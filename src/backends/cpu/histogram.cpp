@@ -218,19 +218,17 @@ void execute(const HistogramPlan& plan, const Queue& queue) {
 
 void execute(const RangePlan& plan, const Queue& /*queue*/) {
   const DType type = range_type(plan.source);
-  std::vector<Range> ranges(thread_count(), *plan.range);
+  std::vector<Survey> surveys(thread_count());
   parallel_ranges(plan.source.row_length(), samples_a_task, [&](std::int64_t begin, std::int64_t end, int worker) {
     ValueReader reader(plan.source, plan.source.dimensions.front(), type);
-    Range range = ranges[worker];
+    Survey survey = surveys[worker];
     for (; begin < end; begin += histogram_block) {
       const std::int64_t count = std::min(histogram_block, end - begin);
-      widen_range(type, reader.read(begin, count), count, range);
+      add_to_survey(type, reader.read(begin, count), count, survey);
     }
-    ranges[worker] = range;
+    surveys[worker] = survey;
   });
-  for (const Range& range : ranges) {
-    *plan.range = {std::min(plan.range->low, range.low), std::max(plan.range->high, range.high)};
-  }
+  for (const Survey& survey : surveys) plan.survey->merge(survey);
 }
 
 }  // namespace gridstride::cpu

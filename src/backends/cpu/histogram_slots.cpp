@@ -101,24 +101,27 @@ void join(std::uint64_t* HWY_RESTRICT slots, std::uint64_t bins, const std::uint
 }
 
 template <class Real>
-void widen_as(const Real* values, std::int64_t count, Range& range) {
+void survey_as(const Real* values, std::int64_t count, Survey& survey) {
   const hn::ScalableTag<Real> lanes;
   const auto infinity = hn::Inf(lanes);
   auto least = infinity;
   auto greatest = hn::Neg(infinity);
+  auto not_finite = hn::FirstN(lanes, 0);
   for (std::int64_t k = 0; k < count; k += static_cast<std::int64_t>(hn::Lanes(lanes))) {
     const auto value = hn::LoadU(lanes, values + k);
-    const auto counts = hn::And(hn::IsFinite(value), hn::FirstN(lanes, std::min<std::int64_t>(count - k, 64)));
+    const auto present = hn::FirstN(lanes, std::min<std::int64_t>(count - k, 64));
+    const auto counts = hn::And(hn::IsFinite(value), present);
+    not_finite = hn::Or(not_finite, hn::Xor(counts, present));
     least = hn::Min(least, hn::IfThenElse(counts, value, infinity));
     greatest = hn::Max(greatest, hn::IfThenElse(counts, value, hn::Neg(infinity)));
   }
-  range.low = std::min<double>(range.low, hn::GetLane(hn::MinOfLanes(lanes, least)));
-  range.high = std::max<double>(range.high, hn::GetLane(hn::MaxOfLanes(lanes, greatest)));
+  survey.merge({{hn::GetLane(hn::MinOfLanes(lanes, least)), hn::GetLane(hn::MaxOfLanes(lanes, greatest))},
+                hn::AllFalse(lanes, not_finite)});
 }
 
-void widen(DType type, const void* values, std::int64_t count, Range& range) {
-  if (type == DType::f32) return widen_as(static_cast<const float*>(values), count, range);
-  widen_as(static_cast<const double*>(values), count, range);
+void survey_values(DType type, const void* values, std::int64_t count, Survey& survey) {
+  if (type == DType::f32) return survey_as(static_cast<const float*>(values), count, survey);
+  survey_as(static_cast<const double*>(values), count, survey);
 }
 
 }  // namespace gridstride::cpu::HWY_NAMESPACE
@@ -130,7 +133,7 @@ namespace {
 
 HWY_EXPORT(place_by_arithmetic);
 HWY_EXPORT(join);
-HWY_EXPORT(widen);
+HWY_EXPORT(survey_values);
 
 template <class Key>
 void place_by_search(const BinRule& rule, const void* untyped, std::int64_t count, std::uint32_t* slots) {
@@ -171,8 +174,8 @@ void join_slots(std::uint64_t* slots, std::uint64_t bins, const std::uint32_t* n
   HWY_DYNAMIC_DISPATCH(join)(slots, bins, next, next_bins, count);
 }
 
-void widen_range(DType type, const void* values, std::int64_t count, Range& range) {
-  HWY_DYNAMIC_DISPATCH(widen)(type, values, count, range);
+void add_to_survey(DType type, const void* values, std::int64_t count, Survey& survey) {
+  HWY_DYNAMIC_DISPATCH(survey_values)(type, values, count, survey);
 }
 
 }  // namespace gridstride::cpu

@@ -15,7 +15,7 @@ void find_slots(const BinRule& rule, const void* keys, std::int64_t count, std::
 void join_slots(std::uint64_t* slots, std::uint64_t bins, const std::uint32_t* next, std::uint32_t next_bins,
                 std::int64_t count);
 
-/// Widens `range` to the finite ones among f32 or f64 values.
-void widen_range(DType type, const void* values, std::int64_t count, Range& range);
+/// The values are f32 or f64.
+void add_to_survey(DType type, const void* values, std::int64_t count, Survey& survey);
 
 }  // namespace gridstride::cpu

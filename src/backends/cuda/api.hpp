@@ -13,7 +13,7 @@ using CUdeviceptr = unsigned long long;
 using CUcontext = struct Context*;
 using CUmodule = struct Module*;
 using CUfunction = struct Entry*;
-using CUevent = struct Event*;
+using CUevent = struct DriverEvent*;
 using CUmemoryPool = struct MemoryPool*;
 using CUgraph = struct Graph*;
 using CUgraphExec = struct GraphExec*;
@@ -21,6 +21,7 @@ using CUstream = void*;
 using nvrtcProgram = struct NvrtcProgram*;
 
 #define GRIDSTRIDE_CUDA_CONSTANTS(X)                              \
+  X(CUDA_ERROR_NOT_READY, 600)                                    \
   X(CUDA_ERROR_OUT_OF_MEMORY, 2)                                  \
   X(CUDA_ERROR_NO_DEVICE, 100)                                    \
   X(CUDA_ERROR_ILLEGAL_ADDRESS, 700)                              \
@@ -138,6 +139,7 @@ struct CUlaunchConfig {
   X(cuEventCreate, CUevent*, unsigned)                                               \
   X(cuEventDestroy_v2, CUevent)                                                      \
   X(cuEventRecord, CUevent, CUstream)                                                \
+  X(cuEventQuery, CUevent)                                                           \
   X(cuEventSynchronize, CUevent)                                                     \
   X(cuEventElapsedTime, float*, CUevent, CUevent)                                    \
   X(cuModuleLoadData, CUmodule*, const void*)                                        \

@@ -67,12 +67,12 @@ void execute(const HistogramPlan& plan, const Queue& queue) {
 
 void execute(const RangePlan& plan, const Queue& queue) {
   const Tiling tiling = range_tiling(plan.source, limits_of(queue.device));
-  const Array pairs = queue.empty({tiling.blocks, 2}, range_type(plan.source));
+  const Array findings = queue.empty({tiling.blocks, 3}, range_type(plan.source));
   Arguments arguments = sample_arguments(plan.source, tiling.reading, {});
-  arguments.add(pairs);
+  arguments.add(findings);
   launch(queue, function(queue.device, range_program("histogram_range.cu", plan.source, tiling), "range"),
          {{tiling.blocks}, {tiling.team}, tiling.shared_bytes}, arguments);
-  merge_ranges(pairs, queue.stream, *plan.range);
+  merge_findings(findings, queue.stream, *plan.survey);
 }
 
 }  // namespace gridstride::cuda

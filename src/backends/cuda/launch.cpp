@@ -1,23 +1,12 @@
 #include "backends/cuda/launch.hpp"
 
+#include "backends/cuda/capture.hpp"
 #include "backends/cuda/compiler.hpp"
 #include "backends/cuda/runtime.hpp"
 #include "core/trace.hpp"
 
 namespace gridstride::cuda {
 namespace {
-
-/// Lets a kernel's first use fall inside the capture of a graph, which by default forbids loading code.
-class RelaxedCapture {
- public:
-  RelaxedCapture() { driver().cuThreadExchangeStreamCaptureMode(&mode_); }
-  ~RelaxedCapture() { driver().cuThreadExchangeStreamCaptureMode.unchecked(&mode_); }
-  RelaxedCapture(const RelaxedCapture&) = delete;
-  RelaxedCapture& operator=(const RelaxedCapture&) = delete;
-
- private:
-  int mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
-};
 
 CUdeviceptr address_in(Buffer* buffer, std::int64_t offset, const Stream& stream) {
   if (buffer == nullptr) return 0;

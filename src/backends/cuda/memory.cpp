@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "backends/cuda/capture.hpp"
 #include "backends/cuda/event.hpp"
 #include "backends/cuda/runtime.hpp"
 #include "core/fail.hpp"
@@ -7,11 +8,6 @@
 
 namespace gridstride::cuda {
 namespace {
-
-bool is_capturing(const Stream& stream) {
-  int status = 0;
-  return driver().cuStreamIsCapturing.unchecked(stream.native(), &status) != 0 || status != 0;
-}
 
 /// Makes `later` wait for what is now queued on `earlier`. A graph being captured keeps its own order.
 void order(const Stream& earlier, const Stream& later) {

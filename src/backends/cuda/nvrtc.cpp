@@ -4,16 +4,31 @@
 
 #include <cstdlib>
 #include <filesystem>
+#include <mutex>
 
 #include "backends/cuda/api.hpp"
 #include "backends/cuda/compiler.hpp"
 #include "backends/cuda/symbols.hpp"
+#include "gridstride/interop.hpp"
 #include "gridstride/settings.hpp"
 
 namespace gridstride::cuda {
 namespace {
 
 namespace fs = std::filesystem;
+
+std::mutex named_mutex;
+std::vector<std::string> named_folders;
+
+/// A path as a pattern that matches only itself.
+std::string literal(std::string_view path) {
+  std::string pattern;
+  for (const char letter : path) {
+    if (std::string_view("*?[]{},\\").find(letter) != std::string_view::npos) pattern += '\\';
+    pattern += letter;
+  }
+  return pattern;
+}
 
 std::vector<std::string> matches(const std::string& pattern) {
   glob_t found{};
@@ -31,19 +46,25 @@ fs::path library_of(void* symbol) {
 
 /// Patterns for the folders of a toolkit, a conda environment and NVIDIA's wheels, the user's own choices first.
 std::vector<std::string> likely_folders() {
-  const std::string wheels = "/nvidia/{cu13,cuda_nvrtc}/lib";
+  const std::string in_nvidia = "/{cu13,cuda_nvrtc}/lib";
+  const std::string wheels = "/nvidia" + in_nvidia;
   const std::string packages = "/lib/python3*/{site,dist}-packages" + wheels;
   std::vector<std::string> folders;
+  {
+    const std::scoped_lock lock(named_mutex);
+    for (const std::string& folder : named_folders) folders.push_back(literal(folder) + in_nvidia);
+  }
   for (const auto& [variable, below] : {std::pair<const char*, std::string>{"CUDA_HOME", "/{lib64,lib}"},
                                         {"CUDA_PATH", "/{lib64,lib}"},
                                         {"VIRTUAL_ENV", packages},
                                         {"CONDA_PREFIX", "/lib"},
                                         {"CONDA_PREFIX", packages},
                                         {"HOME", "/.local" + packages}}) {
-    if (const char* root = std::getenv(variable)) folders.push_back(root + below);
+    if (const char* root = std::getenv(variable)) folders.push_back(literal(root) + below);
   }
   // Installed from a wheel, this library lies one or two folders below NVIDIA's.
-  folders.push_back(library_of(reinterpret_cast<void*>(&compiler)).parent_path().string() + "/{..,../..}" + wheels);
+  folders.push_back(literal(library_of(reinterpret_cast<void*>(&compiler)).parent_path().string()) + "/{..,../..}" +
+                    wheels);
   folders.insert(folders.end(), {"/{usr/local,opt}/cuda*/lib64", "/usr/local" + packages});
   return folders;
 }
@@ -91,7 +112,7 @@ Loaded load() {
   const std::string folder = path.parent_path();
   dlopen(fmt::format("{}/libnvrtc-builtins.so.{}.{}", folder, loaded.info.major, loaded.info.minor).c_str(), RTLD_NOW);
 
-  const auto headers = matches(folder + "/{..,../targets/*,../../cuda_runtime,../..}/include/cuda_fp16.h");
+  const auto headers = matches(literal(folder) + "/{..,../targets/*,../../cuda_runtime,../..}/include/cuda_fp16.h");
   if (!headers.empty()) loaded.info.include_dir = fs::path(headers.front()).parent_path().lexically_normal();
   return loaded;
 }
@@ -112,3 +133,8 @@ void report_nvrtc_failure(const char* call, int result) {
 }
 
 }  // namespace gridstride::cuda
+
+void gridstride::add_nvidia_folder(const std::string& path) {
+  const std::scoped_lock lock(cuda::named_mutex);
+  cuda::named_folders.push_back(path);
+}

@@ -29,6 +29,7 @@ class Gpu final : public Runtime {
   void zero(const Array& array, const Stream& stream) override;
   Stream create_stream() override;
   void synchronize(const Stream& stream) override;
+  std::shared_ptr<Marker> mark(const Stream& stream) override;
   double time(const std::function<void()>& work, const Stream& stream) override;
 
  private:

@@ -29,9 +29,8 @@ GpuLimits limits_of(Device device) {
 /// An upload that does not wait for the queue. The host's array lives until the copy is done.
 Array send(const Array& host, const Queue& queue) {
   Array sent = queue.empty(host.shape(), host.dtype());
-  sent.buffer()->note_use(queue.stream);
   checked([&] {
-    const cl::Buffer buffer(static_cast<cl_mem>(sent.native()), true);
+    const cl::Buffer buffer = buffer_of(sent, queue.stream);
     const cl::CommandQueue commands(static_cast<cl_command_queue>(native_queue(queue)), true);
     cl::Event copied;
     commands.enqueueWriteBuffer(buffer, CL_FALSE, sent.byte_offset(), host.bytes(), host.data(), nullptr, &copied);
@@ -87,13 +86,13 @@ void execute(const RangePlan& plan, const Queue& queue) {
   check_types(plan.source, queue.device);
   if (range_type(plan.source) == DType::f64) require_f64(queue.device, "the range of wide integers is found in");
   const Tiling tiling = range_tiling(plan.source, limits_of(queue.device));
-  const Array pairs = queue.empty({tiling.blocks, 2}, range_type(plan.source));
+  const Array findings = queue.empty({tiling.blocks, 3}, range_type(plan.source));
   Arguments arguments = sample_arguments(plan.source, tiling.reading, {});
-  arguments.add(pairs);
+  arguments.add(findings);
   arguments.add(LocalBytes{tiling.shared_bytes});
   launch(queue, function(queue.device, range_program("histogram_range.cl", plan.source, tiling), "range"),
          {{tiling.blocks}, {tiling.team}}, arguments);
-  merge_ranges(pairs, queue.stream, *plan.range);
+  merge_findings(findings, queue.stream, *plan.survey);
 }
 
 }  // namespace gridstride::opencl

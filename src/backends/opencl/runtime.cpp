@@ -74,12 +74,12 @@ class DeviceBuffer final : public Buffer {
   std::atomic<bool> travelled_ = false;
 };
 
+}  // namespace
+
 cl::Buffer buffer_of(const Array& array, const Stream& stream) {
   array.buffer()->note_use(stream);
   return cl::Buffer(static_cast<cl_mem>(array.native()), true);
 }
-
-}  // namespace
 
 void report_failure(const char* call, int code) {
   const bool out_of_memory = code == CL_MEM_OBJECT_ALLOCATION_FAILURE || code == CL_OUT_OF_HOST_MEMORY;

@@ -25,6 +25,9 @@ decltype(auto) checked(const Calls& calls) {
   }
 }
 
+/// The whole buffer under an array that is not empty. Notes its use on `stream`.
+cl::Buffer buffer_of(const Array& array, const Stream& stream);
+
 class LoadedKernel {
  public:
   explicit LoadedKernel(cl::Kernel built) : kernel(std::move(built)) {}
@@ -59,6 +62,7 @@ class Accelerator final : public Runtime {
   void zero(const Array& array, const Stream& stream) override;
   Stream create_stream() override;
   void synchronize(const Stream& stream) override;
+  std::shared_ptr<Marker> mark(const Stream& stream) override;
   double time(const std::function<void()>& work, const Stream& stream) override;
 
  private:

@@ -4,6 +4,6 @@
 #include "histogram_range.h"
 
 extern "C" __global__ void __launch_bounds__(TEAM)
-    range(EACH_ARRAY(ARRAY_PARAMETER) Walk walk, Rules rules, REAL* pairs) {
-  find_range({EACH_ARRAY(ARRAY_ARGUMENT)}, &walk, &rules, pairs, reinterpret_cast<REAL*>(shared_memory));
+    range(EACH_ARRAY(ARRAY_PARAMETER) Walk walk, Rules rules, REAL* findings) {
+  find_range({EACH_ARRAY(ARRAY_ARGUMENT)}, &walk, &rules, findings, reinterpret_cast<REAL*>(shared_memory));
 }

@@ -4,7 +4,7 @@
 #include "histogram_range.h"
 
 kernel __attribute__((reqd_work_group_size(TEAM, 1, 1))) void range(EACH_ARRAY(ARRAY_PARAMETER) Walk walk, Rules rules,
-                                                                    ARRAY(pairs), local REAL* scratch) {
+                                                                    ARRAY(findings), local REAL* scratch) {
   const Cursor start = {EACH_ARRAY(ARRAY_ARGUMENT){0}};
-  find_range(start, &walk, &rules, ELEMENTS(REAL, pairs), scratch);
+  find_range(start, &walk, &rules, ELEMENTS(REAL, findings), scratch);
 }

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "backends/cuda/api.hpp"
+#include "gridstride/device.hpp"
+
+namespace gridstride::cuda {
+
+/// The device's context must be current.
+inline bool is_capturing(const Stream& stream) {
+  int status = 0;
+  return driver().cuStreamIsCapturing.unchecked(stream.native(), &status) != 0 || status != 0;
+}
+
+/// While any thread captures a graph, loading code or asking about an event spoils it by default. This allows both.
+class RelaxedCapture {
+ public:
+  RelaxedCapture() { driver().cuThreadExchangeStreamCaptureMode(&mode_); }
+  ~RelaxedCapture() { driver().cuThreadExchangeStreamCaptureMode.unchecked(&mode_); }
+  RelaxedCapture(const RelaxedCapture&) = delete;
+  RelaxedCapture& operator=(const RelaxedCapture&) = delete;
+
+ private:
+  int mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
+};
+
+}  // namespace gridstride::cuda
