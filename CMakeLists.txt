@@ -3,6 +3,7 @@ project(gridstride VERSION 0.1.0 LANGUAGES CXX)
 
 option(GRIDSTRIDE_TESTS "Build the tests" OFF)
 option(GRIDSTRIDE_BENCH "Build the benchmark, with the rivals that are installed" OFF)
+option(GRIDSTRIDE_PYTHON "Build the Python module, for a Python that has nanobind" OFF)
 option(GRIDSTRIDE_FUZZ "Build the libFuzzer targets, with Clang" OFF)
 option(GRIDSTRIDE_WERROR "Treat compiler warnings as errors" OFF)
 
@@ -55,7 +56,12 @@ set_target_properties(gridstride-cli PROPERTIES
 gridstride_precompile(gridstride)
 gridstride_precompile(gridstride-cli <nlohmann/json.hpp>)
 
-include(cmake/install.cmake)
+if(GRIDSTRIDE_PYTHON)
+  add_subdirectory(python)
+endif()
+if(NOT SKBUILD)
+  include(cmake/install.cmake)
+endif()
 
 if(GRIDSTRIDE_TESTS)
   enable_testing()

@@ -38,5 +38,11 @@ endif()
 # These try the built product from outside.
 add_test(NAME outside-package COMMAND tests/installed_package.sh ${PROJECT_BINARY_DIR} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 add_test(NAME outside-demo COMMAND scripts/demo WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-add_test(NAME outside-interop COMMAND build/venv/bin/python -m pytest -q -rs -p no:cacheprovider tests/interop
+if(TARGET _native)
+  add_dependencies(tests _native)
+  add_test(NAME python COMMAND ${Python_EXECUTABLE} -m pytest tests/python WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(python PROPERTIES
+    ENVIRONMENT "PYTHONPATH=${PROJECT_BINARY_DIR}/python;GRIDSTRIDE_CACHE_DIR=${PROJECT_BINARY_DIR}/kernel-cache")
+endif()
+add_test(NAME outside-interop COMMAND build/venv/bin/python -m pytest tests/interop
   WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})

@@ -1,0 +1,116 @@
+"""Unchanged float32 models with and without accelerate(), and the products on both sides of its limits."""
+
+import contextlib
+import copy
+import statistics
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import torch
+from harness import Bench, agree, host_clock
+from torch import nn
+
+import gridstride as gs
+from gridstride.torch import accelerate
+
+STEPS = 12
+
+
+def _transformer(width: int, layers: int) -> Any:
+    layer = nn.TransformerEncoderLayer(width, width // 64, 4 * width, 0.0, "gelu", batch_first=True, norm_first=True)
+    return nn.TransformerEncoder(layer, layers, enable_nested_tensor=False)
+
+
+def _perceptron(width: int, layers: int) -> Any:
+    return nn.Sequential(*[part for _ in range(layers) for part in (nn.Linear(width, width), nn.GELU())])
+
+
+MODELS: dict[str, tuple[Callable[[], Any], tuple[int, ...]]] = {
+    "transformer, 12 layers of 768, 16 x 512 tokens": (lambda: _transformer(768, 12), (16, 512, 768)),
+    "perceptron, 4 layers of 4096, batch 4096": (lambda: _perceptron(4096, 4), (4096, 4096)),
+    "perceptron, 4 layers of 128, batch 128": (lambda: _perceptron(128, 4), (128, 128)),
+}
+
+
+def _trainer(model: Any, x: Any, y: Any) -> Callable[[], tuple[float, float]]:
+    optimizer = torch.optim.AdamW(model.parameters(), 1e-4, fused=True)
+
+    def step() -> tuple[float, float]:
+        start = time.perf_counter()
+        optimizer.zero_grad()
+        loss = nn.functional.mse_loss(model(x), y)
+        loss.backward()
+        optimizer.step()
+        return loss.item(), time.perf_counter() - start
+
+    return step
+
+
+def steps(bench: Bench) -> None:
+    for work, (make, shape) in MODELS.items():
+        if not bench.wants(work):
+            continue
+        torch.manual_seed(0)
+        with torch.device("cuda"):
+            model, (x, y) = make(), torch.randn(2, *shape)
+        plain, routed = _trainer(copy.deepcopy(model), x, y), _trainer(model, x, y)
+        theirs, ours = [], []
+        for _ in range(2):
+            theirs += [plain() for _ in range(STEPS // 2)]
+            with accelerate() as tally:
+                ours += [routed() for _ in range(STEPS // 2)]
+        apart = max(abs(mine - its) / its for (mine, _), (its, _) in zip(ours, theirs, strict=True))
+        note = (
+            f"loss {theirs[0][0]:.6f} to {theirs[-1][0]:.6f} and {ours[0][0]:.6f} to {ours[-1][0]:.6f}, at most "
+            f"{apart:.1e} apart; {tally.routed} of {tally.routed + tally.left_to_pytorch} products routed"
+        )
+        own, its = (statistics.median(seconds for _, seconds in side) for side in (ours, theirs))
+        bench.report(work, own, {"PyTorch": its}, apart < 1e-4, note)
+
+
+def _both_ways(
+    bench: Bench, work: str, call: Callable[[], Any], clock: Any, by_gridstride: Callable[[], Any] | None = None
+) -> None:
+    if not bench.wants(work):
+        return
+    times: list[list[float]] = [[], []]
+    for _ in range(5):
+        for side, context in zip(times, (contextlib.nullcontext(), accelerate()), strict=True):
+            with context:
+                side.append(clock(call))
+    with accelerate() as tally:
+        got = call()
+    plain, routed = map(statistics.median, times)
+    note = "routed" if tally.routed else "left to PyTorch"
+    if by_gridstride is not None and not tally.routed:
+        note += f"; gs.matmul would be {plain / clock(by_gridstride):.2f} x"
+    bench.report(work, routed, {"PyTorch": plain}, agree(got, call(), 1e-4), note)
+
+
+def routing(bench: Bench) -> None:
+    small = torch.rand(64, 64, device="cuda")
+    queueing = host_clock(200, torch.cuda.synchronize)
+    _both_ways(bench, "host time, a small add", lambda: small + small, queueing)
+    _both_ways(bench, "host time, a small mm", lambda: small @ small, queueing)
+
+    def finished(call: Callable[[], Any]) -> float:
+        return (
+            host_clock(1, torch.cuda.synchronize)(lambda: ([call() for _ in range(10)], torch.cuda.synchronize())) / 10
+        )
+
+    for batches, m, n, k in [
+        *[(1, side, side, side) for side in (512, 768, 1024, 1280, 2048)],
+        *[(1, 16384, n, 4096) for n in (32, 64, 96, 128, 256)],
+        *[(1, m, 4096, 4096) for m in (16, 64, 128, 256)],
+        *[(1, 8192, 8192, k) for k in (64, 128, 256)],
+        *[(1, side, side, 1 << 16) for side in (128, 192, 256, 384)],
+        *[(64, side, side, 512) for side in (64, 128, 192, 256, 512)],
+    ]:
+        a, b = (
+            torch.randn(batches, m, k, device="cuda").squeeze(0),
+            torch.randn(batches, k, n, device="cuda").squeeze(0),
+        )
+        work = f"{f'{batches} of ' if batches > 1 else ''}{m} x {n} x {k}"
+        _both_ways(bench, work, partial(torch.matmul, a, b), finished, partial(gs.matmul, a, b))

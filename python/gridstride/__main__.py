@@ -1,0 +1,3 @@
+from _gridstride_command import main
+
+main()

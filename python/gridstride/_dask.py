@@ -1,0 +1,202 @@
+"""Graphs that run gridstride on each chunk of Dask arrays. Every task is pure, so Dask may run it again anywhere."""
+
+import functools
+import itertools
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import dask
+import dask.array as da
+import numpy as np
+from dask.array.utils import meta_from_array
+
+from gridstride import _counting, _native
+from gridstride._arguments import AnyArray, Shape, numpy_type, type_name
+from gridstride._bins import Bins, on_host
+from gridstride._counting import Job
+from gridstride._libraries import DASK, HOST, library_of
+from gridstride._matmul import product_type
+from gridstride._streaming import stand_in
+
+
+def refuse_out(out: object) -> None:
+    if out is not None:
+        raise TypeError("a Dask result is lazy, so it cannot go to `out`; use dask.array.store")
+
+
+def _lazy(value: Any) -> AnyArray:
+    return value if library_of(value) is DASK else da.from_array(np.asarray(value))
+
+
+def _like(arrays: Sequence[AnyArray], ndim: int, dtype: Any) -> AnyArray:
+    """Dask's sample of the result's chunks, which are of the same library as those of the inputs."""
+    return meta_from_array(arrays[0], ndim=ndim, dtype=dtype)
+
+
+def map(
+    expression: str, inputs: dict[str, Any], dtype: str | None, shape: Shape | None, device: str | None
+) -> AnyArray:
+    arrays = {name: _lazy(value) for name, value in inputs.items() if library_of(value) is DASK or np.ndim(value) > 0}
+    numbers = {name: value for name, value in inputs.items() if name not in arrays}
+    stand_ins = {name: stand_in(array) for name, array in arrays.items()}
+    whole, result_type, used, uses_positions = _native.summarize_map(
+        HOST, expression, numbers | stand_ins, dtype, shape
+    )
+    names = [name for name in arrays if name in used] or list(arrays)
+    chosen = [arrays[name] if shape is None else da.broadcast_to(arrays[name], whole) for name in names]
+    chosen = da.broadcast_arrays(*chosen)
+    starts = None
+    if uses_positions:
+        if any(math.isnan(extent) for extent in chosen[0].shape):
+            raise ValueError("map: positions such as `i` need the chunks' sizes; call compute_chunk_sizes() first")
+        starts = [list(itertools.accumulate(sizes, initial=0)) for sizes in chosen[0].chunks]
+    meta = _like(chosen, len(whole), numpy_type(result_type))
+    options = {"names": names, "numbers": numbers, "cast": dtype, "device": device, "starts": starts}
+    return da.map_blocks(
+        _map_chunk, *chosen, expression=_Text(expression), **options, meta=meta, token="gridstride-map"
+    )
+
+
+class _Text(str):
+    """Dask takes a plain string for the key of a task, if there is one of that name."""
+
+
+def _map_chunk(
+    *chunks: AnyArray,
+    expression: str,
+    names: list[str],
+    numbers: dict[str, Any],
+    cast: str | None,
+    device: str | None,
+    starts: list[list[int]] | None,
+    block_id: Shape = (),
+) -> AnyArray:
+    inputs = numbers | dict(zip(names, chunks, strict=True))
+    block = None
+    if starts is not None:
+        block = (
+            tuple(along[-1] for along in starts),
+            tuple(along[k] for along, k in zip(starts, block_id, strict=True)),
+        )
+    return _native.map(library_of(*chunks), expression, inputs, None, cast, chunks[0].shape, device, block)
+
+
+def count(job: Job) -> tuple[AnyArray, list[AnyArray]]:
+    dimensions = [_lazy(values) for values in job.split()]
+    weights = [] if job.weights is None else [_lazy(job.weights)]
+    job = replace(
+        job, bins=[each if each.edges is None else Bins(edges=on_host("bins", each.edges)) for each in job.bins]
+    )
+    # A trial refuses bad arguments now, and gives the types and any edges that are already known. It needs a value
+    # only for a joint histogram, whose edges have another type when there is none.
+    side = int(job.joint and dimensions[0].size != 0)
+    nothing = [np.zeros((side,) * max(array.ndim, 1), array.dtype) for array in dimensions + weights]
+    trial = replace(job, dimensions=nothing[: len(dimensions)], weights=nothing[-1] if weights else None, device=None)
+    sample, known_edges = _counting.count(replace(trial, density=False))
+
+    bins: list[Any] = list(job.bins)
+    if any(each.depends_on_values for each in job.bins) and dimensions[0].size != 0:
+        bounds = [
+            (values.min(), values.max()) if each.depends_on_values else None
+            for values, each in zip(dimensions, job.bins, strict=True)
+        ]
+        settled = dask.delayed(_settle_bins, pure=True)(
+            job.bins, job.joint, [values.dtype for values in dimensions], bounds
+        )
+    else:
+        settled = dask.delayed(bins, pure=True, traverse=False)
+
+    arrays = da.broadcast_arrays(*dimensions, *weights)
+    rank = arrays[0].ndim
+    counted = tuple(range(rank)) if job.axes is None else tuple(axis % rank for axis in job.axes)
+    extents = [len(edges) - 1 for edges in known_edges] or [math.nan if dimensions[0].size != 0 else job.bins[0].number]
+    bin_axes = {rank + k: extent for k, extent in enumerate(extents)}
+    parts = da.blockwise(
+        functools.partial(
+            _count_chunk, replace(job, dimensions=(), bins=(), weights=None, axes=counted, density=False)
+        ),
+        (*range(rank), *bin_axes),
+        settled,
+        None,
+        *itertools.chain.from_iterable((array, range(rank)) for array in arrays),
+        new_axes=bin_axes,
+        adjust_chunks=dict.fromkeys(counted, 1),
+        meta=_like(arrays, rank + len(extents), sample.dtype),
+        token="gridstride-histogram",
+    )
+    counts = parts.sum(axis=counted)
+
+    edges = []
+    for k, known in enumerate(known_edges):
+        meta = _like(arrays, 1, known.dtype)
+        chunk = dask.delayed(_edges_of, pure=True)(settled, k, known, meta)
+        edges.append(da.from_delayed(chunk, known.shape, meta=meta))
+    return _density(counts, edges) if job.density else counts, edges
+
+
+def _settle_bins(bins: Sequence[Bins], joint: bool, dtypes: list[Any], bounds: list[Any]) -> list[Bins]:
+    """The bins that one machine would choose, which only the least and the greatest values decide."""
+    ends = [
+        np.array([on_host("a bound", end) for end in pair or (0, 0)], dtype)
+        for pair, dtype in zip(bounds, dtypes, strict=True)
+    ]
+    counts, edges = _counting.count(Job(ends, bins, joint=joint))
+    return [Bins(edges=each) for each in edges] or [Bins(len(counts), is_bincount=True)]
+
+
+def _count_chunk(job: Job, bins: list[Bins], *chunks: AnyArray) -> AnyArray:
+    weights = chunks[len(bins)] if len(chunks) > len(bins) else None
+    counts, _ = _counting.count(replace(job, dimensions=chunks[: len(bins)], bins=bins, weights=weights))
+    kept = [1 if axis in (job.axes or ()) else extent for axis, extent in enumerate(chunks[0].shape)]
+    return counts.reshape(*kept, *counts.shape[-len(bins) :])
+
+
+def _edges_of(bins: list[Bins], dimension: int, known: AnyArray, like: AnyArray) -> AnyArray:
+    edges = bins[dimension].edges
+    return np.asarray(known if edges is None else edges, like=like)
+
+
+def _density(counts: AnyArray, edges: list[AnyArray]) -> AnyArray:
+    total = counts.sum(axis=tuple(range(-len(edges), 0)), keepdims=True)
+    for k, each in enumerate(edges):
+        widths = da.diff(each if each.dtype.kind == "f" or each.dtype.itemsize == 8 else each.astype(np.int64))
+        counts = counts / widths.astype(np.float64).reshape((-1,) + (1,) * (len(edges) - 1 - k))
+    return counts / total
+
+
+def matmul(x1: Any, x2: Any, cast: str | None, fma: bool, device: str | None) -> AnyArray:
+    a, b = _lazy(x1), _lazy(x2)
+    if not any(math.isnan(extent) for extent in a.shape + b.shape):
+        _native.matmul_shape(a.shape, b.shape)
+    result_type = product_type(type_name(a.dtype), type_name(b.dtype), cast)
+    # Partial sums of 16-bit floats stay in float32, so that the result is rounded once.
+    part_type = "float32" if result_type.endswith("16") else result_type
+    left = a[None, :] if a.ndim == 1 else a
+    right = b[:, None] if b.ndim == 1 else b
+    batches = max(left.ndim, right.ndim) - 2
+    batch = tuple(range(batches))
+    row, inner, column = range(batches, batches + 3)
+    parts = da.blockwise(
+        functools.partial(_multiply_chunks, cast, part_type, fma, device),
+        (*batch, row, inner, column),
+        left,
+        (*batch[batches + 2 - left.ndim :], row, inner),
+        right,
+        (*batch[batches + 2 - right.ndim :], inner, column),
+        adjust_chunks={inner: 1},
+        meta=_like([a, b], batches + 3, numpy_type(part_type)),
+        token="gridstride-matmul",
+    )
+    product = parts[..., 0, :] if parts.shape[-2] == 1 else parts.sum(axis=-2, dtype=parts.dtype)
+    product = product[..., 0 if a.ndim == 1 else slice(None), 0 if b.ndim == 1 else slice(None)]
+    return product.astype(numpy_type(result_type))
+
+
+def _multiply_chunks(
+    cast: str | None, part_type: str, fma: bool, device: str | None, a: AnyArray, b: AnyArray
+) -> AnyArray:
+    if cast is not None:
+        a, b = (each.astype(numpy_type(cast), copy=False) for each in (a, b))
+    return _native.matmul(library_of(a, b), a, b, None, part_type, fma, device)[..., None, :]

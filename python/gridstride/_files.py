@@ -1,0 +1,147 @@
+import io
+import os
+import warnings
+from collections.abc import Sequence
+from typing import IO, Any, Literal, TypeAlias
+
+import numpy as np
+
+from gridstride import _native
+from gridstride._arguments import TYPE_NAMES, AnyArray, Integers, integer, integers, text, type_name
+from gridstride._bins import on_host
+from gridstride._errors import FileError
+from gridstride._libraries import DASK, HOST, as_array, library_of
+from gridstride._libraries.host import to_numpy
+
+PathLike: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes]
+
+_FORMATS = frozenset(b"npy csv tsv txt png pfm pgm ppm raw bin".split())
+_READ_ONLY_FORMATS = frozenset(b"jpg jpeg tif tiff".split())
+_NUMPY_MAGIC = (b"\x93NUMPY", b"PK\x03\x04", b"PK\x05\x06")
+
+
+def load(
+    file: PathLike | IO[bytes],
+    mmap_mode: Literal["r+", "r", "w+", "c"] | None = None,
+    allow_pickle: bool = False,
+    fix_imports: bool = True,
+    encoding: Literal["ASCII", "latin1", "bytes"] = "ASCII",
+    *,
+    max_header_size: int = 10000,
+    columns: str | int | Sequence[str | int] = (),
+    delimiter: str | None = None,
+    decimal: str | None = None,
+    header: bool | None = None,
+    skip_lines: int = 0,
+    raw: Any = None,
+    shape: Integers | None = None,
+    offset: int = 0,
+) -> Any:
+    """Read NPY, PNG, JPEG, TIFF, PFM, PGM, PPM or a text table as a NumPy array. The content tells the format.
+
+    The first six arguments are `numpy.load`'s, and it is given what only it can read: open files, memory maps, NPZ
+    archives, and NPY files of other types.
+
+    Args:
+        columns: The columns of a table to read, by name, or by number from 0. The others may then hold anything.
+        delimiter, decimal, header, skip_lines: For a table whose layout cannot be told from its text.
+        raw: The type of a file of bare values, with its `shape`, and the `offset` in bytes at which they start.
+
+    Raises:
+        FileError: The file cannot be understood. It is both an OSError and a ValueError.
+    """
+
+    def by_numpy(source: Any) -> Any:
+        return np.load(source, mmap_mode, allow_pickle, fix_imports, encoding, max_header_size=max_header_size)
+
+    if hasattr(file, "read") or mmap_mode is not None:
+        return by_numpy(file)
+    path = path_of(file)
+    table = _table_options(columns, delimiter, decimal, header, skip_lines)
+    try:
+        array, notes = _native.load(path, _raw_options(raw, shape, offset), table)
+    except FileError:
+        # Opening it raises the usual class for a file that is missing or forbidden. A pipe has been read already.
+        if raw is None and (os.path.isfile(path) or os.path.isdir(path) or not os.path.exists(path)):
+            with open(file, "rb") as opened:  # type: ignore[arg-type]
+                start = opened.read(8)
+            if start.startswith(_NUMPY_MAGIC) or allow_pickle or not start:
+                return by_numpy(file)
+        raise
+    _warn(notes)
+    return to_numpy(array)
+
+
+def save(
+    file: PathLike | IO[bytes],
+    arr: AnyArray,
+    allow_pickle: bool = True,
+    *,
+    format: str | None = None,
+    normalize: bool = False,
+) -> None:
+    """Write an array of any library, from any device, in the format of the file's extension.
+
+    The formats are npy, csv, tsv, txt, png, pfm, pgm, ppm, raw and bin. As in `numpy.save`, any other name gets ".npy"
+    added. A failure leaves an older file of that name whole.
+
+    Args:
+        allow_pickle: For `numpy.save`, which is given open files, and arrays of types that gridstride lacks.
+        format: An extension to go by, in place of the file's own.
+        normalize: For an image: stretches the values over its full range.
+    """
+    array = np.asarray(arr) if library_of(arr) is DASK else as_array(arr)
+    if hasattr(file, "write"):
+        if format not in (None, "npy"):
+            raise TypeError(f"save: an open file takes only npy; give a path for {format}")
+        return np.save(file, on_host("arr", array), allow_pickle)  # type: ignore[arg-type]
+    path = path_of(file)
+    format = "" if format is None else text("save: format", format)
+    extension = format.encode() if format else os.path.splitext(path)[1][1:].lower()
+    if not format and extension not in _FORMATS | _READ_ONLY_FORMATS:
+        path, extension = path + b".npy", b"npy"
+    os.stat(os.path.dirname(os.fsdecode(path)) or ".")  # for the usual class, if the folder is missing
+    library = library_of(array)
+    if library is HOST and extension == b"npy" and array.dtype.name not in TYPE_NAMES:
+        content = io.BytesIO()
+        np.save(content, array, allow_pickle)
+        return _native.write_file(path, content.getvalue())
+    call = _native.Call(library, None)
+    return _warn(_native.save(path, call, call.take("arr", array), format, bool(normalize)))
+
+
+def path_of(file: Any) -> bytes:
+    path = os.fsencode(file)
+    if b"\0" in path:
+        raise ValueError(f"the path {file!r} holds a null character")
+    return path
+
+
+def _warn(notes: list[str]) -> None:
+    for note in notes:
+        warnings.warn(note, stacklevel=3)
+
+
+def _raw_options(dtype: Any, shape: Integers | None, offset: int) -> _native.RawOptions | None:
+    if dtype is None:
+        if shape is not None or offset != 0:
+            raise TypeError("load: shape and offset describe a file of bare values, so they need its type as `raw`")
+        return None
+    big_endian = dtype.startswith(">") if isinstance(dtype, str) else getattr(dtype, "byteorder", "") == ">"
+    extents = None if shape is None else integers("load: shape", shape)
+    return _native.RawOptions(type_name(dtype), extents, integer("load: offset", offset), big_endian)
+
+
+def _table_options(
+    columns: Any, delimiter: str | None, decimal: str | None, header: bool | None, skip_lines: int
+) -> _native.TableOptions:
+    for what, letter in (("delimiter", delimiter), ("decimal", decimal)):
+        if letter is not None and not (isinstance(letter, str) and len(letter) == 1 and letter.isascii()):
+            raise ValueError(f"load: {what} must be one ASCII character, not {letter!r}")
+    each = [columns] if isinstance(columns, str) or not np.iterable(columns) else columns
+    names = [
+        text("load: a column", column) if isinstance(column, str) else str(integer("load: a column", column) + 1)
+        for column in each
+    ]
+    has_header = None if header is None else bool(header)
+    return _native.TableOptions(names, delimiter, decimal, has_header, integer("load: skip_lines", skip_lines))

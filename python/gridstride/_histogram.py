@@ -1,0 +1,201 @@
+"""NumPy's four counting functions."""
+
+import builtins
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from gridstride import _bins
+from gridstride._arguments import AnyArray, Integers, Shape, integer, integers
+from gridstride._counting import Job, count
+from gridstride._devices import DeviceLike, device_id
+from gridstride._libraries import DASK, HOST, as_array, library_of
+
+
+def histogram(
+    a: AnyArray,
+    bins: Any = 10,
+    range: Any = None,
+    density: bool | None = None,
+    weights: AnyArray | None = None,
+    *,
+    axis: Integers | None = None,
+    out: AnyArray | None = None,
+    accumulate: bool = False,
+    device: DeviceLike | None = None,
+) -> tuple[AnyArray, AnyArray]:
+    """Count values in bins, with `numpy.histogram`'s arguments, counts and edges.
+
+    Args:
+        a: The values. A large `numpy.memmap` is streamed.
+        bins: A number of even bins, a list of edges, or the name of one of NumPy's estimators, such as "auto".
+        range: The first and last of the even edges; by default the least and the greatest value.
+        density: Scales each histogram so that its integral is 1.
+        weights: Summed in float64, in place of counting. With `axis`, they may broadcast.
+        axis: The axes to count along. Each position on the others gets a histogram, and the bins are the last axis.
+        out: An array of int64 or float64 to write the counts to.
+        accumulate: Adds to `out`, in place of overwriting it.
+        device: Where host arrays are sent for the work, such as "cuda". The result comes back.
+
+    Returns:
+        The counts (int64; float64 with weights or density) and the edges, as arrays of `a`'s library on its device.
+
+    >>> histogram([[0, 0, 3], [1, 2, 3]], bins=2, axis=1)[0].tolist()
+    [[2, 1], [1, 2]]
+    """
+    values = as_array(a)
+    axes = _axes(axis)
+    weights = _weights_for(values.shape, weights, axes)
+    cut = _bins.for_histogram(values, bins, range, weights is not None)
+    job = Job([values], [cut], weights, axes, bool(density), False, device_id(device), out, accumulate)
+    counts, edges = count(job)
+    return counts, edges[0]
+
+
+def histogramdd(
+    sample: Any,
+    bins: Any = 10,
+    range: Any = None,
+    density: bool | None = None,
+    weights: AnyArray | None = None,
+    *,
+    axis: Integers | None = None,
+    out: AnyArray | None = None,
+    accumulate: bool = False,
+    device: DeviceLike | None = None,
+) -> tuple[AnyArray, list[AnyArray]]:
+    """Count points in up to 8 dimensions, as `numpy.histogramdd` does.
+
+    Args:
+        sample: An (N, D) array, or a list of D arrays of one shape. They need `axis` if they have several axes.
+        bins: A number of even bins for every dimension, or a list with a number or a list of edges for each.
+        range: For each dimension, (low, high) or None.
+
+    The other arguments are `histogram`'s.
+
+    Returns:
+        The counts, as float64, and a list of each dimension's edges.
+    """
+    axes = _axes(axis)
+    dimensions, number, shape = _dimensions_of(sample, axes)
+    each_bins = [bins] * number if not _has_length(bins) else list(bins)
+    each_range = [None] * number if range is None else list(range)
+    for what, given in (("bins", each_bins), ("range", each_range)):
+        if len(given) != number:
+            raise ValueError(f"histogram: `{what}` has {len(given)} entries, but the sample has {number} dimensions")
+    cuts = [_bins.for_dimension(each_bins[k], each_range[k], k) for k in builtins.range(number)]
+    weights = _weights_for(shape, weights, axes)
+    return count(Job(dimensions, cuts, weights, axes, bool(density), True, device_id(device), out, accumulate))
+
+
+def histogram2d(
+    x: AnyArray,
+    y: AnyArray,
+    bins: Any = 10,
+    range: Any = None,
+    density: bool | None = None,
+    weights: AnyArray | None = None,
+    *,
+    axis: Integers | None = None,
+    out: AnyArray | None = None,
+    accumulate: bool = False,
+    device: DeviceLike | None = None,
+) -> tuple[AnyArray, AnyArray, AnyArray]:
+    """Count pairs of values, as `numpy.histogram2d` does. The arguments are `histogramdd`'s.
+
+    One list of edges in `bins` serves both dimensions.
+
+    Returns:
+        The counts, as float64 with `x` along the rows, then the edges of `x` and of `y`.
+    """
+    pair = [as_array(x), as_array(y)]
+    if pair[0].ndim == 0 or pair[1].ndim == 0:
+        raise TypeError("histogram2d: x and y must be sequences, not single numbers")
+    if _has_length(bins) and len(bins) not in (1, 2):
+        bins = [bins, bins]
+    counts, (x_edges, y_edges) = histogramdd(
+        pair, bins, range, density, weights, axis=axis, out=out, accumulate=accumulate, device=device
+    )
+    return counts, x_edges, y_edges
+
+
+def bincount(
+    x: AnyArray,
+    /,
+    weights: AnyArray | None = None,
+    minlength: int = 0,
+    *,
+    axis: Integers | None = None,
+    device: DeviceLike | None = None,
+) -> AnyArray:
+    """Count how often each of 0, 1, 2 ... occurs, up to the greatest value, as `numpy.bincount` does.
+
+    Args:
+        x: Integers that are not negative. It needs `axis` if it has several axes.
+        weights: Summed in float64, in place of counting.
+        minlength: The least number of bins.
+
+    The other arguments are `histogram`'s. The result's length depends on the values, so this waits for a GPU.
+
+    >>> bincount([0, 3, 3])
+    array([1, 0, 0, 2])
+    """
+    values = as_array(x)
+    axes = _axes(axis)
+    if axes is None and values.ndim != 1:
+        raise ValueError(f"bincount: x must be one-dimensional, not {tuple(values.shape)}; flatten it, or give axis")
+    least = integer("bincount: minlength", minlength)
+    if least < 0:
+        raise ValueError(f"bincount: minlength must not be negative, but is {least}")
+    is_empty = math.prod(values.shape) == 0
+    if is_empty and not hasattr(x, "dtype"):
+        values = values.astype(np.intp)
+    cut = _bins.Bins(max(least, 1), is_bincount=True)
+    counts, _ = count(Job([values], [cut], _weights_for(values.shape, weights, axes), axes, device=device_id(device)))
+    return counts[..., :least] if is_empty else counts
+
+
+def _axes(axis: Integers | None) -> Shape | None:
+    return None if axis is None else integers("histogram: axis", axis, bits=32)
+
+
+def _has_length(bins: Any) -> bool:
+    return hasattr(bins, "__len__") and getattr(bins, "ndim", 1) > 0
+
+
+def _differ(a: Sequence[float], b: Sequence[float]) -> bool:
+    """An extent that Dask does not know yet is NaN."""
+    return len(a) != len(b) or any(n < m or n > m for n, m in zip(a, b, strict=True))
+
+
+def _weights_for(shape: Shape, weights: AnyArray | None, axes: Shape | None) -> AnyArray | None:
+    if weights is None:
+        return None
+    weights = as_array(weights)
+    if axes is None and _differ(weights.shape, shape):
+        raise ValueError(f"histogram: the weights are {tuple(weights.shape)}, but the values are {tuple(shape)}")
+    return weights
+
+
+def _dimensions_of(sample: Any, axes: Shape | None) -> tuple[list[AnyArray], int, Shape]:
+    """The arrays of a `Job`, the number of dimensions, and the shape of each."""
+    if hasattr(sample, "shape"):
+        table = as_array(sample)
+        if table.ndim == 2:
+            return [table] if table.shape[1] != 1 else [table[:, 0]], table.shape[1], table.shape[:1]
+        dimensions = [table.reshape(1) if table.ndim == 0 else table]
+    elif np.iterable(sample) and any(np.iterable(values) or library_of(values) is DASK for values in sample):
+        dimensions = [as_array(values) for values in sample]
+    else:
+        dimensions = [np.atleast_1d(HOST.plain(sample))]
+    shape = dimensions[0].shape
+    if any(_differ(values.shape, shape) for values in dimensions):
+        shapes = " and ".join(str(tuple(values.shape)) for values in dimensions)
+        raise ValueError(f"histogram: the dimensions must have the same length, but they are {shapes}")
+    if axes is None and len(shape) != 1:
+        raise ValueError(
+            f"histogram: each dimension must be one-dimensional, not {tuple(shape)}; flatten it, or give axis"
+        )
+    return dimensions, len(dimensions), shape

@@ -1,0 +1,44 @@
+from typing import Any
+
+from gridstride import _native
+from gridstride._arguments import AnyArray, Shape
+
+
+class Library:
+    """What `_native.Call` asks of an array library."""
+
+    #: Whether `empty` serves results and scratch on a GPU. Otherwise they come from gridstride's pool.
+    allocates = False
+    #: Whether `stream` is the library's own, so that its allocator and its next operation are already in order.
+    shares_stream = False
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def plain(self, value: Any) -> AnyArray:
+        return value
+
+    def lend(self, name: str, value: Any) -> Any:
+        """An input as a `_native.Array`, or as an object with DLPack's C functions. It is ready on `stream`."""
+        raise TypeError(f"{name} is a {self.name} array, which has no memory to read here; compute it first")
+
+    def lend_output(self, name: str, value: Any) -> Any:
+        return self.lend(name, value)
+
+    def stream(self, gpu: int) -> int:
+        raise NotImplementedError
+
+    def empty(self, like: Any, shape: Shape, dtype: str) -> AnyArray:
+        """New memory on the GPU of `like`, which `lend` gave."""
+        raise NotImplementedError
+
+    def part(self, array: AnyArray, start: int, stop: int, shape: Shape) -> AnyArray:
+        """A run of the elements of what `empty` gave."""
+        return array.reshape(-1)[start:stop].reshape(shape)
+
+    def adopt(self, result: _native.Array) -> AnyArray:
+        raise NotImplementedError
+
+    def hold(self, lent: list[Any], gpu: int, stream: int) -> None:
+        """Keeps the memory that was lent from reuse until the work now queued on `stream` has ended."""
+        raise NotImplementedError

@@ -1,0 +1,61 @@
+from typing import Any
+
+import numpy as np
+
+from gridstride import _native
+from gridstride._arguments import TYPE_NAMES, TYPES_TAKEN, AnyArray, numpy_type
+from gridstride._libraries.base import Library
+
+_EXPORTABLE = frozenset(np.dtype(name) for name in TYPE_NAMES - {"bfloat16"})
+
+
+def _export(array: np.ndarray[Any, Any]) -> _native.Array:
+    return _native.Array(array.__dlpack__(max_version=(1, 0)))
+
+
+def _is_regular(array: np.ndarray[Any, Any]) -> bool:
+    return array.dtype.isnative and array.flags.aligned
+
+
+class Host(Library):
+    """NumPy, and whatever it can make an array of."""
+
+    def plain(self, value: Any) -> AnyArray:
+        return value if isinstance(value, np.memmap) else np.asarray(value)
+
+    def lend(self, name: str, value: Any) -> _native.Array:
+        array = np.asarray(value)
+        if array is not value and isinstance(value, np.ndarray) and isinstance(value, np.ma.MaskedArray):
+            raise TypeError(f"{name} is a masked array, and its mask would be lost; pass its filled() or its data")
+        if array.dtype in _EXPORTABLE and array.flags.aligned:
+            return _export(array)
+        if array.dtype.name not in TYPE_NAMES:
+            held = (
+                f"is a {type(value).__name__}" if array.dtype == object and array.ndim == 0 else f"holds {array.dtype}"
+            )
+            raise TypeError(f"{name} {held}, not numbers that gridstride has; {TYPES_TAKEN}")
+        # DLPack cannot describe swapped bytes or unaligned elements.
+        if not _is_regular(array):
+            array = array.astype(array.dtype.newbyteorder("="))
+        return _export(array) if array.dtype in _EXPORTABLE else _export(array.view(np.uint16)).view("bfloat16")
+
+    def lend_output(self, name: str, value: Any) -> _native.Array:
+        if not isinstance(value, np.ndarray):
+            raise TypeError(f"{name} is written to, so it must be an array, not a {type(value).__name__}")
+        if not _is_regular(value):
+            raise ValueError(f"{name} is written to, so its elements must be aligned and in native byte order")
+        return self.lend(name, value)
+
+    def adopt(self, result: _native.Array) -> AnyArray:
+        array = to_numpy(result)
+        return array if array.ndim else array[()]
+
+
+def to_numpy(array: _native.Array, stream: int = 0) -> np.ndarray[Any, Any]:
+    """Copies only an array that is on a GPU."""
+    values = array.numpy(stream)
+    # NumPy has two types for 64-bit integers, and nanobind gives the unusual one.
+    return values.view(numpy_type(array.dtype)) if values.dtype.char in "qQH" else values
+
+
+HOST = Host("NumPy")

@@ -1,0 +1,91 @@
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from gridstride import _native, _streaming
+from gridstride._arguments import AnyArray, Integers, Shape, integers, numpy_type, text, type_name
+from gridstride._devices import DeviceLike, device_id
+from gridstride._libraries import DASK, HOST, library_of
+
+
+def map(
+    expression: str,
+    inputs: Mapping[str, AnyArray] | None = None,
+    /,
+    *,
+    out: AnyArray | None = None,
+    dtype: Any = None,
+    shape: Integers | None = None,
+    device: DeviceLike | None = None,
+    **named: AnyArray,
+) -> AnyArray:
+    """Compute an expression for each element of some arrays, in one pass, with NumPy 2's types and results.
+
+    Args:
+        expression: Such as "sqrt(x*x + w*w)". It has NumPy's operators and functions, and the positions `i`, `row`,
+            `col`, `rows` and `cols`.
+        inputs: More named values, for names that cannot be keywords here.
+        out: An array to write the result to. It may be an input.
+        dtype: The type to cast the result to, such as `numpy.float32` or "f32".
+        shape: The result's shape, to which the arrays broadcast.
+        device: Where host arrays are sent for the work, such as "cuda". The result comes back.
+        **named: The expression's arrays and numbers. A Python number takes the type of the array that it meets.
+
+    Returns:
+        An array of the inputs' library, on their device; or `out`.
+
+    >>> map("where(x > limit, x, 0)", x=np.arange(4), limit=1)
+    array([0, 0, 2, 3])
+    """
+    text("map: the expression", expression)
+    if inputs is not None:
+        named = _merged(inputs, named)
+    type_asked = None if dtype is None else type_name(dtype)
+    extents = None if shape is None else integers("shape", shape)
+    where = None if device is None else device_id(device)
+
+    library = library_of(out, *named.values())
+    if library is DASK:
+        from gridstride import _dask
+
+        _dask.refuse_out(out)
+        return _dask.map(expression, named, type_asked, extents, where)
+    if library is HOST and _streaming.large_mappings([out, *named.values()]):
+        return _map_in_slabs(expression, named, out, type_asked, extents, where)
+    return _native.map(library, expression, named, out, type_asked, extents, where, None)
+
+
+def _merged(inputs: Mapping[str, AnyArray], named: dict[str, AnyArray]) -> dict[str, AnyArray]:
+    if not isinstance(inputs, Mapping):
+        raise TypeError("map: give each array by its name in the expression, as in map('x + 1', x=values)")
+    if twice := inputs.keys() & named.keys():
+        raise TypeError(f"map: {min(twice)} is given twice")
+    return {**inputs, **named}
+
+
+def _map_in_slabs(
+    expression: str,
+    inputs: dict[str, AnyArray],
+    out: AnyArray | None,
+    dtype: str | None,
+    shape: Shape | None,
+    device: str | None,
+) -> AnyArray:
+    inputs = {name: value if np.isscalar(value) else np.asanyarray(value) for name, value in inputs.items()}
+    stand_ins = {name: _streaming.stand_in(value) if np.ndim(value) else value for name, value in inputs.items()}
+    whole, result_type, used, _ = _native.summarize_map(HOST, expression, stand_ins, dtype, shape)
+    result = np.empty(whole, numpy_type(result_type)) if out is None else out
+    arrays = {name: value for name, value in inputs.items() if name in used or np.ndim(value) == 0}
+    mappings = _streaming.large_mappings([result, *arrays.values()])
+    if not (mappings and _streaming.can_write_in_slabs(result, arrays.values()) and _fits(whole, result.shape)):
+        return _native.map(HOST, expression, inputs, out, dtype, shape, device, None)
+    for slab in _streaming.walk(result.shape, mappings):
+        parts = {name: _streaming.part(value, slab) for name, value in arrays.items()}
+        block = (result.shape, _streaming.start_of(slab))
+        _native.map(HOST, expression, parts, result[slab], dtype, None, device, block)
+    return result
+
+
+def _fits(shape: Shape, into: Shape) -> bool:
+    return len(shape) <= len(into) and all(n in (1, m) for n, m in zip(shape[::-1], into[::-1], strict=False))

@@ -1,0 +1,79 @@
+"""What running or explaining a kernel found."""
+
+import html
+import json
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+
+@dataclass(frozen=True)
+class RunReport:
+    """Where a kernel ran, and what it took. A figure is 0 where the driver does not tell."""
+
+    device: str  #: "cuda:0", "opencl:0" or "sim"
+    device_name: str
+    seconds: float | None  #: the median of warm runs, with `time=True` on a real device
+    compile_seconds: float
+    registers: int  #: a thread
+    shared_bytes: int  #: a block
+    local_bytes: int  #: a thread: arrays and spills that are not in registers
+    occupancy: float
+    warnings: str  #: the compiler's
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One fault or slow spot. Its repeats are folded into it, and the element and threads are those of the first."""
+
+    kind: str  #: such as "out-of-bounds", "race" or "uncoalesced"
+    severity: str  #: "error" or "warning"
+    line: int
+    message: str
+    detail: str
+    advice: str
+    other_line: int | None = None
+    array: str | None = None
+    element: int | None = None
+    thread: dict[str, list[int]] | None = None
+    other_thread: dict[str, list[int]] | None = None
+    threads: int = 0
+
+
+class Explanation:
+    """What the simulator found in one launch. It prints as a compiler would, and shows as a page in a notebook."""
+
+    def __init__(self, data: str, text: str, page: str, warnings: str) -> None:
+        self.text = text
+        #: One page that needs no other file.
+        self.html = page
+        #: The compiler's.
+        self.warnings = warnings
+        #: All of the report, as `gridstride explain --json` gives it.
+        self.data: dict[str, Any] = json.loads(data)
+        known = [field.name for field in fields(Finding)]
+        #: Errors first, then by line.
+        self.findings = [Finding(**{key: each[key] for key in known if key in each}) for each in self.data["findings"]]
+        #: Requests, sectors, bank conflicts and branches, as Nsight Compute defines them.
+        self.counters: dict[str, int] = self.data["counters"]
+        #: The same counters for each line of the source.
+        self.lines: list[dict[str, Any]] = self.data["lines"]
+
+    @property
+    def has_errors(self) -> bool:
+        return any(finding.severity == "error" for finding in self.findings)
+
+    def save_html(self, path: str | Path) -> None:
+        Path(path).write_text(self.html, encoding="utf-8")
+
+    def __repr__(self) -> str:
+        return self.text.rstrip("\n")
+
+    def _repr_html_(self) -> str:
+        # In a frame of its own, the page's style and script cannot reach the notebook. Its links to lines would
+        # lead to the notebook's address, were it not for the base.
+        page = self.html.replace("<head>", '<head><base href="about:srcdoc">', 1)
+        return (
+            f'<iframe title="gridstride explain" sandbox="allow-scripts" srcdoc="{html.escape(page)}" '
+            'style="width: 100%; height: 36em; border: 1px solid #8884; resize: vertical"></iframe>'
+        )

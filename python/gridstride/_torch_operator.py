@@ -1,0 +1,79 @@
+"""`torch.ops.gridstride.matmul`, with its shape rule and its gradient."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from gridstride import _native
+from gridstride._arguments import type_name
+from gridstride._libraries.torch import INSIDE_OPERATOR, TYPES
+from gridstride._matmul import product_type
+
+_OPERATORS = torch.library.Library("gridstride", "DEF")
+_OPERATORS.define("matmul(Tensor a, Tensor b, bool fma=False) -> Tensor", tags=(torch.Tag.pt2_compliant_tag,))
+
+
+def multiply(a: Tensor, b: Tensor, cast: str | None, fma: bool) -> Tensor:
+    if a.layout != torch.strided or b.layout != torch.strided:
+        raise TypeError("matmul: a sparse tensor has no plain memory to read; pass its to_dense()")
+    if cast is not None:
+        a, b = a.to(TYPES[cast]), b.to(TYPES[cast])
+    return torch.ops.gridstride.matmul.default(a, b, fma)
+
+
+def _compute(a: Tensor, b: Tensor, fma: bool = False) -> Tensor:
+    return _native.matmul(INSIDE_OPERATOR, a, b, None, None, fma, None)
+
+
+def _describe(a: Tensor, b: Tensor, fma: bool = False) -> Tensor:
+    torch._check_value(a.dim() > 0 and b.dim() > 0, lambda: "matmul: an input is a scalar")
+    torch._check_value(
+        a.shape[-1] == b.shape[-min(b.dim(), 2)],
+        lambda: (
+            f"matmul: the inputs are {a.shape} and {b.shape}; the columns of the first must equal the rows of the second"
+        ),
+    )
+    shape = (
+        *torch.broadcast_shapes(a.shape[:-2], b.shape[:-2]),
+        *a.shape[-2:-1],
+        *(b.shape[-1:] if b.dim() > 1 else ()),
+    )
+    return a.new_empty(shape, dtype=TYPES[product_type(type_name(a.dtype), type_name(b.dtype), None)])
+
+
+def _remember(ctx: Any, inputs: tuple[Tensor, Tensor, bool], output: Tensor) -> None:
+    a, b, ctx.fma = inputs
+    ctx.shapes = (a.shape, b.shape)
+    # Each input is only needed for the other's gradient.
+    ctx.save_for_backward(a if ctx.needs_input_grad[1] else None, b if ctx.needs_input_grad[0] else None)
+
+
+def _summed_over_batches(left: Tensor, right: Tensor, shape: tuple[int, ...], fma: bool) -> Tensor:
+    """`left @ right`, summed to `shape`. For one matrix, the batches join the inner sum and are never written out."""
+    if len(shape) == 2 and left.dim() > 2:
+        left, right = left.movedim(-2, 0).flatten(1), right.flatten(0, -2)
+    return multiply(left, right, None, fma).sum_to_size(shape)
+
+
+def _differentiate(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor | None, None]:
+    a, b = ctx.saved_tensors
+    a_shape, b_shape = ctx.shapes
+    # A vector is a matrix of one row on the left, and of one column on the right.
+    a_matrix = a_shape if len(a_shape) > 1 else (1, *a_shape)
+    b_matrix = b_shape if len(b_shape) > 1 else (*b_shape, 1)
+    if len(b_shape) == 1:
+        gradient = gradient.unsqueeze(-1)
+    if len(a_shape) == 1:
+        gradient = gradient.unsqueeze(-2)
+    of_a = of_b = None
+    if b is not None:
+        of_a = _summed_over_batches(gradient, b.reshape(b_matrix).mT, a_matrix, ctx.fma).reshape(a_shape)
+    if a is not None:
+        of_b = _summed_over_batches(a.reshape(a_matrix).mT, gradient, b_matrix, ctx.fma).reshape(b_shape)
+    return of_a, of_b, None
+
+
+_OPERATORS.impl("matmul", _compute, "CompositeExplicitAutograd")
+torch.library.register_fake("gridstride::matmul", _describe, lib=_OPERATORS)
+torch.library.register_autograd("gridstride::matmul", _differentiate, setup_context=_remember, lib=_OPERATORS)

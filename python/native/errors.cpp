@@ -1,0 +1,44 @@
+#include "errors.hpp"
+
+#include "gridstride/kernel.hpp"
+
+namespace gridstride::python {
+namespace {
+
+nb::object own_class(const char* name) { return nb::module_::import_("gridstride._errors").attr(name); }
+
+nb::object class_for(ErrorKind kind) {
+  switch (kind) {
+    case ErrorKind::argument: return nb::borrow(PyExc_ValueError);
+    case ErrorKind::type: return nb::borrow(PyExc_TypeError);
+    case ErrorKind::memory: return nb::borrow(PyExc_MemoryError);
+    case ErrorKind::file: return own_class("FileError");
+    case ErrorKind::compile: return own_class("CompileError");
+    case ErrorKind::device: break;
+  }
+  return own_class("DeviceError");
+}
+
+void raise(const nb::object& exception) { PyErr_SetObject(exception.type().ptr(), exception.ptr()); }
+
+}  // namespace
+
+nb::str decoded(std::string_view text) {
+  return nb::steal<nb::str>(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
+}
+
+void translate_errors() {
+  nb::register_exception_translator([](const std::exception_ptr& thrown, void*) {
+    try {
+      std::rethrow_exception(thrown);
+    } catch (const KernelFault& fault) {
+      raise(own_class("KernelFault")(decoded(fault.what()), decoded(fault.cause())));
+    } catch (const AbsentDevice& error) {
+      raise(own_class("AbsentDeviceError")(decoded(error.what())));
+    } catch (const Error& error) {
+      raise(class_for(error.kind())(decoded(error.what())));
+    }
+  });
+}
+
+}  // namespace gridstride::python

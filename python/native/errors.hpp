@@ -1,0 +1,35 @@
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <string_view>
+
+#include "gridstride/error.hpp"
+
+namespace gridstride::python {
+
+namespace nb = nanobind;
+
+/// A device that the caller named, and that is not there.
+class AbsentDevice : public Error {
+ public:
+  using Error::Error;
+};
+
+template <class Search>
+auto naming_absent_devices(const Search& search) {
+  try {
+    return search();
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::device) throw AbsentDevice(ErrorKind::device, error.what());
+    throw;
+  }
+}
+
+/// Text that may quote a user's file, which need not be UTF-8.
+nb::str decoded(std::string_view text);
+
+/// Raises each of the library's errors as its class in `gridstride._errors`, or as the built-in one.
+void translate_errors();
+
+}  // namespace gridstride::python

@@ -1,0 +1,71 @@
+#include "bindings.hpp"
+#include "errors.hpp"
+#include "gridstride/io.hpp"
+
+namespace gridstride::python {
+namespace {
+
+/// Gathers warnings while the GIL is released.
+class Warnings {
+ public:
+  WarningHandler handler() {
+    return [this](const std::string& message) { messages_.push_back(message); };
+  }
+
+  nb::list messages() const {
+    nb::list all;
+    for (const std::string& message : messages_) all.append(decoded(message));
+    return all;
+  }
+
+ private:
+  std::vector<std::string> messages_;
+};
+
+std::optional<char> letter_of(const std::optional<std::string>& text) {
+  return text ? std::optional(text->front()) : std::nullopt;
+}
+
+nb::tuple load_file(const nb::bytes& path, const std::optional<RawOptions>& raw, const TableOptions& table) {
+  const std::string name = path_of(path);
+  Warnings warnings;
+  const View loaded = [&] {
+    const nb::gil_scoped_release released;
+    return View{load(name, {raw, table, warnings.handler()})};
+  }();
+  return nb::make_tuple(loaded, warnings.messages());
+}
+
+nb::list save_file(const nb::bytes& path, Call& call, const View& view, const std::string& format, bool normalize) {
+  const std::string name = path_of(path);
+  Warnings warnings;
+  call.run([&] { save(name, view.array.to(Device::cpu(), call.stream()), {format, normalize, warnings.handler()}); });
+  return warnings.messages();
+}
+
+}  // namespace
+
+void bind_files(nb::module_& module) {
+  nb::class_<RawOptions>(module, "RawOptions")
+      .def(
+          "__init__",
+          [](RawOptions* self, std::string_view dtype, std::optional<Shape> shape, std::int64_t offset,
+             bool big_endian) {
+            new (self) RawOptions{parse_dtype(dtype), std::move(shape), offset,
+                                  big_endian ? std::endian::big : std::endian::little};
+          },
+          nb::arg("dtype"), nullable("shape"), nb::arg("offset"), nb::arg("big_endian"));
+  nb::class_<TableOptions>(module, "TableOptions")
+      .def(
+          "__init__",
+          [](TableOptions* self, std::vector<std::string> columns, const std::optional<std::string>& delimiter,
+             const std::optional<std::string>& decimal, std::optional<bool> header, std::int64_t skip_lines) {
+            new (self) TableOptions{std::move(columns), letter_of(delimiter), letter_of(decimal), header, skip_lines};
+          },
+          nb::arg("columns"), nullable("delimiter"), nullable("decimal"), nullable("header"), nb::arg("skip_lines"));
+  module.def("load", load_file, nb::arg("path"), nullable("raw"), nb::arg("table"));
+  module.def("save", save_file);
+  module.def("write_file", [](const nb::bytes& path, const nb::bytes& content) { write_file(path_of(path), {content.c_str(), content.size()}); });
+}
+
+}  // namespace gridstride::python

@@ -1,0 +1,161 @@
+"""Work on a GPU keeps its place in the caller's order, and the host does not wait for it."""
+
+import time
+
+import numpy as np
+import pytest
+from libraries import KINDS
+
+import gridstride as gs
+from gridstride._libraries import keeper
+
+SIZE = 1024
+ONES = np.ones((SIZE, SIZE), np.float32)
+
+# What each gives first for an array of twos.
+OPERATIONS = {
+    "map": (lambda x: gs.map("x * k + 1", x=x, k=np.float32(3)), 7),
+    "matmul": (lambda x: gs.matmul(x, x), 4 * SIZE),
+    "histogram": (lambda x: gs.histogram(x, 100, (2, 3))[0], SIZE * SIZE),
+    "many bins": (lambda x: gs.histogram(x, 100_000, (2, 3))[0], SIZE * SIZE),
+    "edges": (lambda x: gs.histogram(x, [2, 2.5, 9], weights=x, density=True)[0], 2),
+    "joint": (lambda x: gs.histogram2d(x[0], x[1], 4, [(2, 3), (2, 3)])[0], SIZE),
+}
+
+
+@pytest.fixture(params=["torch-cuda", "cupy-cuda"])
+def streamed(request):
+    return KINDS[request.param]()
+
+
+@pytest.fixture(params=OPERATIONS)
+def operation(request):
+    return OPERATIONS[request.param]
+
+
+def first(kind, result):
+    return kind.read(result).flat[0]
+
+
+def test_work_follows_a_side_stream_without_a_wait(streamed, operation):
+    call, wanted = operation
+    with streamed.new_stream():
+        x = streamed.make(ONES)
+        # Compiling a kernel and growing a pool may both wait for the GPU.
+        x += 0
+        call(x) * 1
+        is_stalled = streamed.stall()
+        x += 1
+        copied = call(x) * 1
+        assert is_stalled()
+        assert first(streamed, copied) == wanted
+
+
+def test_an_input_from_another_stream_stays_alive(streamed, operation):
+    call, wanted = operation
+    x = streamed.make(2 * ONES)
+    streamed.synchronize()
+    with streamed.new_stream():
+        call(x)
+        is_stalled = streamed.stall()
+        result = call(x)
+    del x
+    spoilers = [streamed.make(-ONES) for _ in range(4)]
+    assert is_stalled()
+    streamed.synchronize()
+    assert first(streamed, result) == wanted
+    assert first(streamed, spoilers[0]) == -1
+
+
+def test_pytorch_captures_it_in_a_graph(operation):
+    call, wanted = operation
+    kind = KINDS["torch-cuda"]()
+    x = kind.make(ONES)
+    graph = kind.torch.cuda.CUDAGraph()
+    with kind.torch.cuda.graph(graph):
+        result = call(x)
+    x += 1
+    for _ in range(2):
+        result.zero_()
+        graph.replay()
+        assert first(kind, result) == wanted
+
+
+def test_cupy_captures_it_in_a_graph():
+    kind = KINDS["cupy-cuda"]()
+    x = kind.make(ONES)
+    with kind.new_stream() as stream:
+        stream.begin_capture()
+        gs.map("x + 1", x=x, out=x)
+        graph = stream.end_capture()
+        graph.launch()
+        graph.launch()
+        assert first(kind, x) == 3
+
+
+def wait_until(condition):
+    for _ in range(2000):
+        if condition():
+            return True
+        time.sleep(0.005)
+    return False
+
+
+def test_cupys_memory_returns_once_the_work_has_ended():
+    kind = KINDS["cupy-cuda"]()
+    pool = kind.cupy.get_default_memory_pool()
+    assert wait_until(lambda: not keeper.KEEPER._held)
+    before = pool.used_bytes()
+    gs.matmul(kind.make(ONES), kind.make(ONES))
+    assert wait_until(lambda: pool.used_bytes() <= before)
+
+
+def test_a_loop_that_runs_ahead_holds_only_so_much(monkeypatch):
+    kind = KINDS["cupy-cuda"]()
+    monkeypatch.setattr(keeper, "_SHARE_OF_MEMORY", 3 * ONES.nbytes / gs.devices()[1].memory_bytes)
+    x = gs.map("x + 1", x=kind.make(ONES))
+    kind.stall()
+    for _ in range(20):
+        x = gs.map("x + 1", x=x)
+        assert keeper.KEEPER._held_bytes <= 3 * ONES.nbytes
+    assert first(kind, x) == 22
+
+
+@pytest.fixture(scope="module")
+def jax_gpu():
+    kind = KINDS["jax-cuda"]()
+    jax = kind.jax
+    # A copy of x that takes the GPU some hundreds of milliseconds, in a few launches.
+    big = jax.numpy.zeros((16384, 16384))
+    slow = jax.jit(lambda x, big: x + jax.numpy.matmul(big, big, precision="highest").max().astype(x.dtype))
+    kind.slowly = lambda x: slow(x, big)
+    return kind
+
+
+def test_work_follows_jaxs_without_a_wait(jax_gpu, operation):
+    call, wanted = operation
+    x = jax_gpu.make(2 * ONES)
+    (call(jax_gpu.slowly(x) * 1) * 1).block_until_ready()
+    late = jax_gpu.slowly(x)
+    copied = call(late * 1) * 1
+    assert not late.is_ready()
+    assert first(jax_gpu, copied) == wanted
+
+
+def test_a_result_stays_alive_while_jax_reads_it(jax_gpu):
+    x = jax_gpu.make(ONES)
+    late = jax_gpu.slowly(gs.map("x + 1", x=x))
+    time.sleep(0.03)
+    spoilers = [gs.map("x + 9", x=x) for _ in range(4)]
+    assert (first(jax_gpu, late), first(jax_gpu, spoilers[0])) == (2, 10)
+
+
+def test_jax_may_donate_an_input_at_once(jax_gpu):
+    step = jax_gpu.jax.jit(lambda x: x + 1, donate_argnums=0)
+    x = jax_gpu.make(np.ones((4096, 4096), np.float32))
+    products = []
+    for _ in range(5):
+        products.append(gs.matmul(x, x))
+        x = step(x)
+    assert [jax_gpu.read(each)[-1, -1] for each in products] == [4096 * k * k for k in range(1, 6)]
+    assert first(jax_gpu, step(products[0])) == 4097
