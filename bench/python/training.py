@@ -1,6 +1,5 @@
 """Unchanged float32 models with and without accelerate(), and the products on both sides of its limits."""
 
-import contextlib
 import copy
 import statistics
 import time
@@ -77,9 +76,9 @@ def _both_ways(
         return
     times: list[list[float]] = [[], []]
     for _ in range(5):
-        for side, context in zip(times, (contextlib.nullcontext(), accelerate()), strict=True):
-            with context:
-                side.append(clock(call))
+        times[0].append(clock(call))
+        with accelerate():
+            times[1].append(clock(call))
     with accelerate() as tally:
         got = call()
     plain, routed = map(statistics.median, times)

@@ -16,11 +16,15 @@ _SHORT_NAMES = {"bool": "bool", "bf16": "bfloat16"} | {
     f"{letter}{bits}": f"{family}{bits}" for letter, (family, widths) in _FAMILIES.items() for bits in widths
 }
 TYPE_NAMES = frozenset(_SHORT_NAMES.values())
+# A dtype works out its name in Python each time that it is asked.
+NUMPY_TYPES = {np.dtype(name): name for name in TYPE_NAMES - {"bfloat16"}}
 TYPES_TAKEN = "the types are bool, integers and floats of 16 to 64 bits"
 
 
 def type_name(dtype: Any) -> str:
     """NumPy's name for a type of any library. gridstride's short names count bits, so "u8" is uint8."""
+    if isinstance(dtype, np.dtype) and dtype in NUMPY_TYPES:
+        return NUMPY_TYPES[dtype]
     name = _SHORT_NAMES.get(dtype, dtype) if isinstance(dtype, str) else str(dtype).removeprefix("torch.")
     if name not in TYPE_NAMES and not str(dtype).startswith("torch."):
         name = np.dtype(dtype).name
@@ -36,7 +40,8 @@ def numpy_type(name: str) -> np.dtype[Any]:
         import ml_dtypes
     except ImportError:
         raise TypeError("NumPy has no bfloat16 of its own; run `pip install ml_dtypes`, or use float32") from None
-    return np.dtype(ml_dtypes.bfloat16)
+    brain: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
+    return brain
 
 
 def text(what: str, value: object) -> str:

@@ -1,5 +1,6 @@
 """NumPy's `bins` and `range` arguments, for one dimension."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ MOST_BINS = 1 << 30
 
 
 class Bins(NamedTuple):
-    """Even bins, over a range that is given or that the values give; or explicit edges; or one for each of 0, 1, 2..."""
+    """Even bins, over a given range or the values' own; or explicit edges; or a bin for each of 0, 1, 2..."""
 
     number: int = 1
     range: tuple[float, float] | None = None
@@ -31,45 +32,50 @@ def on_host(name: str, value: Any) -> Any:
     if library is HOST or library is DASK:
         return np.asarray(value)
     call = _native.Call(library, None)
-    return to_numpy(call.take(name, as_array(value)), call.stream)
+    return to_numpy(call.take(name, as_array(value)).on_host(call.stream))
 
 
 def for_histogram(values: AnyArray, bins: Any, range: Any, weighted: bool) -> Bins:
     if isinstance(bins, str):
         return _estimated(values, bins, range, weighted)
-    found = _plain(bins, range, "`bins`")
-    if found is not None:
-        return found
-    no_values = np.empty(0, _edge_source(values))
-    return Bins(edges=np.histogram_bin_edges(no_values, _count(bins, "`bins`"), _bounds(range)))
+    return _read(bins, range, "`bins`", values)
 
 
 def for_dimension(bins: Any, range: Any, dimension: int) -> Bins:
-    what = f"`bins[{dimension}]`"
-    found = _plain(bins, range, what)
-    if found is not None:
-        return found
-    low, high = _bounds(range)
-    if not (np.isfinite(low) and np.isfinite(high) and low <= high):
-        raise ValueError(f"histogram: the range {low} to {high} must be finite, with the lesser first")
-    if low == high:
-        low, high = low - 0.5, high + 0.5
-    return Bins(edges=np.linspace(low, high, _count(bins, what) + 1))
+    return _read(bins, range, f"`bins[{dimension}]`", None)
 
 
-def _plain(bins: Any, range: Any, what: str) -> Bins | None:
-    """None where the bounds have types of their own, which then decide how NumPy rounds the edges."""
+def _read(bins: Any, range: Any, what: str, values: AnyArray | None) -> Bins:
     if type(bins) is not int and (edges := as_array(bins)).ndim > 0:
         if edges.ndim > 1:
             raise ValueError(f"histogram: {what} must be one-dimensional when it is an array, not {tuple(edges.shape)}")
-        return Bins(edges=edges)
+        return Bins(1, None, edges)
     count = _count(bins, what)
     if range is None:
         return Bins(count)
     low, high = _bounds(range)
     if type(low) in (int, float) and type(high) in (int, float):
         return Bins(count, (float(low), float(high)))
-    return None
+    return Bins(1, None, _typed_edges(low, high, count, values))
+
+
+def _typed_edges(low: Any, high: Any, count: int, values: AnyArray | None) -> np.ndarray[Any, Any]:
+    """Bounds that are NumPy's scalars decide the edges' rounding. In one dimension, the values' type has a say too."""
+    if not (math.isfinite(low) and math.isfinite(high) and low <= high):
+        raise ValueError(f"histogram: the range {low} to {high} must be finite, with the lesser first")
+    if low == high:
+        low, high = low - 0.5, high + 0.5
+    worked_in = np.result_type(low, high, 1.0)
+    first, last = worked_in.type(low), worked_in.type(high)
+    # As numpy.linspace, which alone takes longer than counting a small array.
+    edges: np.ndarray[Any, Any] = np.arange(count + 1, dtype=worked_in) * ((last - first) / count) + first
+    edges[-1] = last
+    if values is None:
+        return edges
+    edges = edges.astype(np.result_type(np.result_type(low, high, _edge_source(values)), 1.0), copy=False)
+    if np.count_nonzero(edges[:-1] < edges[1:]) < count:
+        raise ValueError(f"histogram: the range {low} to {high} is too narrow for {count} bins in {edges.dtype}")
+    return edges
 
 
 def _count(bins: Any, what: str) -> int:
@@ -82,14 +88,18 @@ def _count(bins: Any, what: str) -> int:
 def _bounds(range: Any) -> tuple[Any, Any]:
     if not np.iterable(range):
         raise TypeError(f"histogram: a range must be a pair (low, high), not {range!r}")
-    bounds = [bound if type(bound) in (int, float) else on_host("a range", bound)[()] for bound in range]
-    if len(bounds) != 2 or not all(type(bound) in (int, float) or bound.ndim == 0 for bound in bounds):
-        raise ValueError(f"histogram: a range must be a pair of numbers (low, high), not {range!r}")
-    return _without_bfloat16(bounds[0]), _without_bfloat16(bounds[1])
+    bounds = [bound if type(bound) in (int, float) else _scalar(bound) for bound in range]
+    if len(bounds) != 2:
+        raise ValueError(f"histogram: a range must be a pair (low, high), not {range!r}")
+    return bounds[0], bounds[1]
 
 
-def _without_bfloat16(values: Any) -> Any:
-    return values.astype(np.float32) if str(getattr(values, "dtype", "")) == "bfloat16" else values
+def _scalar(bound: Any) -> Any:
+    if not isinstance(bound, np.generic):
+        bound = on_host("a range", bound)[()]
+    if not isinstance(bound, np.generic):
+        raise ValueError(f"histogram: each end of a range must be one number, not {bound!r}")
+    return np.float32(bound) if type_name(bound.dtype) == "bfloat16" else bound
 
 
 def _edge_source(values: AnyArray) -> str:
@@ -104,4 +114,4 @@ def _estimated(values: AnyArray, estimator: str, range: Any, weighted: bool) -> 
     if library_of(values) is DASK:
         raise TypeError(f"histogram: the estimator {estimator!r} needs all the values at once; give a number of bins")
     host = on_host("a", values).astype(_edge_source(values), copy=False)
-    return Bins(edges=np.histogram_bin_edges(host, estimator, None if range is None else _bounds(range)))  # type: ignore[arg-type]
+    return Bins(edges=np.histogram_bin_edges(host, estimator, None if range is None else _bounds(range)))

@@ -111,11 +111,13 @@ def count(job: Job) -> tuple[AnyArray, list[AnyArray]]:
     arrays = da.broadcast_arrays(*dimensions, *weights)
     rank = arrays[0].ndim
     counted = tuple(range(rank)) if job.axes is None else tuple(axis % rank for axis in job.axes)
-    extents = [len(edges) - 1 for edges in known_edges] or [math.nan if dimensions[0].size != 0 else job.bins[0].number]
+    extents: list[float] = [len(edges) - 1 for edges in known_edges]
+    if job.bins[0].is_bincount:
+        extents = [math.nan if dimensions[0].size != 0 else job.bins[0].number]
     bin_axes = {rank + k: extent for k, extent in enumerate(extents)}
     parts = da.blockwise(
         functools.partial(
-            _count_chunk, replace(job, dimensions=(), bins=(), weights=None, axes=counted, density=False)
+            _count_chunk, replace(job, dimensions=[], bins=(), weights=None, axes=counted, density=False)
         ),
         (*range(rank), *bin_axes),
         settled,
@@ -148,7 +150,7 @@ def _settle_bins(bins: Sequence[Bins], joint: bool, dtypes: list[Any], bounds: l
 
 def _count_chunk(job: Job, bins: list[Bins], *chunks: AnyArray) -> AnyArray:
     weights = chunks[len(bins)] if len(chunks) > len(bins) else None
-    counts, _ = _counting.count(replace(job, dimensions=chunks[: len(bins)], bins=bins, weights=weights))
+    counts, _ = _counting.count(replace(job, dimensions=list(chunks[: len(bins)]), bins=bins, weights=weights))
     kept = [1 if axis in (job.axes or ()) else extent for axis, extent in enumerate(chunks[0].shape)]
     return counts.reshape(*kept, *counts.shape[-len(bins) :])
 

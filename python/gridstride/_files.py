@@ -63,7 +63,7 @@ def load(
     except FileError:
         # Opening it raises the usual class for a file that is missing or forbidden. A pipe has been read already.
         if raw is None and (os.path.isfile(path) or os.path.isdir(path) or not os.path.exists(path)):
-            with open(file, "rb") as opened:  # type: ignore[arg-type]
+            with open(file, "rb") as opened:
                 start = opened.read(8)
             if start.startswith(_NUMPY_MAGIC) or allow_pickle or not start:
                 return by_numpy(file)

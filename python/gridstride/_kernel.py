@@ -206,10 +206,10 @@ def _argument(call: _native.Call, parameter: Parameter, value: Any, writes: bool
         return float(value)
     if is_pointer and writes and not parameter.read_only:
         try:
-            return call.take_output(parameter.name, value)
+            return call.take_anywhere(parameter.name, value, writes=True)
         except (TypeError, ValueError) as error:
             error.args = (f"{error}\n  it is {parameter.type}; declare it const if the kernel only reads it",)
             raise
     if isinstance(value, list | tuple) and parameter.dtype is not None and parameter.kind != "value":
         value = np.asarray(value, numpy_type(parameter.dtype))
-    return call.take_table(parameter.name, library_of(value).plain(value))
+    return call.take_anywhere(parameter.name, library_of(value).plain(value))

@@ -30,9 +30,7 @@ def _describe(a: Tensor, b: Tensor, fma: bool = False) -> Tensor:
     torch._check_value(a.dim() > 0 and b.dim() > 0, lambda: "matmul: an input is a scalar")
     torch._check_value(
         a.shape[-1] == b.shape[-min(b.dim(), 2)],
-        lambda: (
-            f"matmul: the inputs are {a.shape} and {b.shape}; the columns of the first must equal the rows of the second"
-        ),
+        lambda: f"matmul: the inputs are {a.shape} and {b.shape}; the first's columns must equal the second's rows",
     )
     shape = (
         *torch.broadcast_shapes(a.shape[:-2], b.shape[:-2]),

@@ -17,11 +17,9 @@ nb::object export_view(const View& view, std::optional<std::intptr_t> stream, st
   return export_capsule(view.array, max_version && max_version->first >= 1);
 }
 
-nb::object on_host(const View& view, std::uintptr_t stream) {
-  return to_numpy([&] {
-    const nb::gil_scoped_release released;
-    return view.array.to(Device::cpu(), reinterpret_cast<void*>(stream));
-  }());
+View on_host(const View& view, std::uintptr_t stream) {
+  const nb::gil_scoped_release released;
+  return {view.array.to(Device::cpu(), reinterpret_cast<void*>(stream))};
 }
 
 }  // namespace
@@ -35,8 +33,11 @@ void bind_arrays(nb::module_& module) {
       .def_prop_ro("address", [](const View& self) { return reinterpret_cast<std::uintptr_t>(self.array.data()); })
       .def("view", [](const View& self,
                       std::string_view dtype) { return View{self.array.view(parse_dtype(dtype)), self.writable}; })
-      .def("column", [](const View& self, std::int64_t index) { return View{self.array.select(-1, index)}; })
-      .def("numpy", on_host, nb::arg("stream") = 0)
+      .def("after",
+           [](const View& self, std::uintptr_t stream) {
+             return View{self.array, self.writable, reinterpret_cast<void*>(stream)};
+           })
+      .def("on_host", on_host)
       .def("__dlpack_device__", [](const View& self) { return dlpack_device(self.array.device()); })
       .def("__dlpack__", export_view, nb::kw_only(), nb::arg("stream") = nb::none(),
            nb::arg("max_version") = nb::none(), nb::arg("dl_device") = nb::none(), nb::arg("copy") = nb::none());
@@ -45,12 +46,14 @@ void bind_arrays(nb::module_& module) {
       .def(nb::init<nb::object, const std::optional<std::string>&>(), nb::arg("library"), nullable("device"))
       .def_prop_ro("stream", [](const Call& self) { return reinterpret_cast<std::uintptr_t>(self.stream().native()); })
       .def(
-          "take", [](Call& self, nb::handle name, nb::handle value) { return View{self.take(name, value)}; },
+          "take", [](Call& self, const char* name, nb::handle value) { return View{self.take(name, value)}; },
           nb::arg("name"), nullable("value"))
-      .def("take_table",
-           [](Call& self, nb::handle name, nb::handle value) { return View{self.take_table(name, value)}; })
-      .def("take_output",
-           [](Call& self, nb::handle name, nb::handle value) { return View{self.take_output(name, value)}; });
+      .def(
+          "take_anywhere",
+          [](Call& self, const char* name, nb::handle value, bool writes) {
+            return View{self.take_anywhere(name, value, writes)};
+          },
+          nb::arg("name"), nullable("value"), nb::arg("writes") = false);
 }
 
 }  // namespace gridstride::python

@@ -11,8 +11,6 @@ namespace {
 
 View view_of(nb::handle lent) { return nb::isinstance<View>(lent) ? nb::cast<View>(lent) : import_exchanged(lent); }
 
-std::string text_of(nb::handle name) { return nb::str(name).c_str(); }
-
 }  // namespace
 
 Call::Call(nb::object library, const std::optional<std::string>& device)
@@ -20,27 +18,28 @@ Call::Call(nb::object library, const std::optional<std::string>& device)
   if (device && !is_automatic_) asked_ = find_device(*device);
 }
 
-View Call::borrow(nb::handle name, nb::object lent) {
+View Call::borrow(const char* name, nb::object lent) {
   View view = view_of(lent);
   if (!view.array.device().is_cpu()) {
+    if (!first_on_gpu_) first_on_gpu_ = view.array;
     on_gpu_.append(std::move(lent));
     settle(name, view.array.device());
   }
   return view;
 }
 
-void Call::settle(nb::handle name, Device device) {
+void Call::settle(const char* name, Device device) {
   if (home_ == device) return;
   if (home_) {
-    throw Error(ErrorKind::argument, fmt::format("{} is on {} and {} is on {}; move them to one device",
-                                                 text_of(home_name_), home_->id(), text_of(name), device.id()));
+    throw Error(ErrorKind::argument, fmt::format("{} is on {} and {} is on {}; move them to one device", home_name_,
+                                                 home_->id(), name, device.id()));
   }
   home_ = device;
-  home_name_ = nb::borrow(name);
+  home_name_ = name;
   if (device.is_cpu()) return;
   if (asked_ && asked_ != device) {
     throw Error(ErrorKind::argument,
-                fmt::format("{} is on {}, so the work cannot go to {}; device= sends only host arrays", text_of(name),
+                fmt::format("{} is on {}, so the work cannot go to {}; device= sends only host arrays", name,
                             device.id(), asked_->id()));
   }
   const nb::object first = on_gpu_[0];
@@ -51,21 +50,22 @@ void Call::settle(nb::handle name, Device device) {
   shares_stream_ = library_.attr("shares_stream").is(Py_True);
 }
 
-Array Call::take_table(nb::handle name, nb::handle value) {
-  return borrow(name, library_.attr("lend")(name, value)).array;
+Array Call::take_anywhere(const char* name, nb::handle value, bool writes) {
+  View view = borrow(name, writes ? library_.attr("lend_output")(name, value) : library_.attr("lend")(name, value));
+  if (writes && !view.writable) throw Error(ErrorKind::argument, fmt::format("{} is read-only", name));
+  return std::move(view.array);
 }
 
-Array Call::take(nb::handle name, nb::handle value) {
-  Array array = take_table(name, value);
+Array Call::take(const char* name, nb::handle value) {
+  Array array = take_anywhere(name, value, false);
   if (array.ndim() > 0) settle(name, array.device());
   return array;
 }
 
-Array Call::take_output(nb::handle name, nb::handle value) {
-  View view = borrow(name, library_.attr("lend_output")(name, value));
-  if (!view.writable) throw Error(ErrorKind::argument, fmt::format("{} is read-only", text_of(name)));
-  settle(name, view.array.device());
-  return std::move(view.array);
+Array Call::take_output(const char* name, nb::handle value) {
+  Array array = take_anywhere(name, value, true);
+  settle(name, array.device());
+  return array;
 }
 
 Array Call::allocate(const Shape& shape, DType dtype) {
@@ -74,8 +74,13 @@ Array Call::allocate(const Shape& shape, DType dtype) {
   if (shares_stream_)
     std::erase_if(allocations_, [](const Allocation& old) { return old.array.buffer().use_count() == 1; });
   try {
-    const nb::object made = library_.attr("empty")(on_gpu_[0], tuple_of(shape), name_of(dtype));
-    const nb::object lent = nb::isinstance<View>(on_gpu_[0]) ? library_.attr("lend")("a result", made) : made;
+    const nb::object first = on_gpu_[0];
+    const bool is_lent_as_view = nb::isinstance<View>(first);
+    const bool is_alike = !is_lent_as_view && first_on_gpu_->shape() == shape && first_on_gpu_->dtype() == dtype &&
+                          first_on_gpu_->is_contiguous();
+    const nb::object made =
+        is_alike ? library_.attr("empty_like")(first) : library_.attr("empty")(first, tuple_of(shape), name_of(dtype));
+    const nb::object lent = is_lent_as_view ? library_.attr("lend")("a result", made) : made;
     if (!shares_stream_) on_gpu_.append(lent);
     Array array = view_of(lent).array;
     // A library that lacks the type gives bytes.
@@ -98,7 +103,7 @@ nb::object Call::give(const Array& result) {
     if (!shares_stream_ || whole.buffer() != result.buffer() || whole.dtype() != result.dtype()) continue;
     if (whole.shape() == result.shape()) return object;
     const std::int64_t first = (result.byte_offset() - whole.byte_offset()) / size_of(whole.dtype());
-    return library_.attr("part")(object, first, first + result.size(), tuple_of(result.shape()));
+    return library_.attr("part")(object, first, tuple_of(result.shape()), tuple_of(result.strides()));
   }
   if (result.size() == 0 && allocates_)
     return library_.attr("empty")(on_gpu_[0], tuple_of(result.shape()), name_of(result.dtype()));

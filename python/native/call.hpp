@@ -20,11 +20,11 @@ class Call {
   Call(nb::object library, const std::optional<std::string>& device);
 
   /// An input. All must lie on one device, but for a scalar on the host.
-  Array take(nb::handle name, nb::handle value);
-  /// An input that may lie on the host wherever the others are, such as a list of edges.
-  Array take_table(nb::handle name, nb::handle value);
+  Array take(const char* name, nb::handle value);
   /// An array that the operation writes.
-  Array take_output(nb::handle name, nb::handle value);
+  Array take_output(const char* name, nb::handle value);
+  /// An array that may lie on the host wherever the others are, such as a list of edges.
+  Array take_anywhere(const char* name, nb::handle value, bool writes);
 
   Device home() const { return home_.value_or(Device::cpu()); }
   const Stream& stream() const { return stream_; }
@@ -63,19 +63,20 @@ class Call {
     Array array;
   };
 
-  View borrow(nb::handle name, nb::object lent);
-  void settle(nb::handle name, Device device);
+  View borrow(const char* name, nb::object lent);
+  void settle(const char* name, Device device);
   Array allocate(const Shape& shape, DType dtype);
 
   nb::object library_;
   bool is_automatic_ = false;
   std::optional<Device> asked_;
   std::optional<Device> home_;
-  nb::object home_name_;
+  std::string home_name_;
   Stream stream_;
   bool allocates_ = false;
   bool shares_stream_ = false;
-  nb::list on_gpu_;
+  nb::list on_gpu_;  ///< as the library lent them
+  std::optional<Array> first_on_gpu_;
   std::vector<Allocation> allocations_;
   std::exception_ptr refusal_;
 };

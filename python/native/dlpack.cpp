@@ -186,16 +186,6 @@ std::pair<int, int> dlpack_device(Device device) {
   return {nb::device::cuda::value, device.info().index};
 }
 
-nb::object to_numpy(const Array& array) {
-  auto kept = std::make_unique<Array>(array);
-  const nb::capsule owner(kept.get(), [](void* held) noexcept { delete static_cast<Array*>(held); });
-  const Array& host = *kept.release();
-  const std::vector<std::size_t> shape(host.shape().begin(), host.shape().end());
-  return nb::ndarray<nb::numpy>(address_of(host), shape.size(), shape.data(), owner, host.strides().data(),
-                                encode(host.dtype() == DType::bf16 ? DType::u16 : host.dtype()))
-      .cast();
-}
-
 Device cuda_device(int index) {
   thread_local std::optional<Device> last;
   if (!last || last->info().index != index) last = Device::find(fmt::format("cuda:{}", index));

@@ -31,9 +31,6 @@ nb::object export_capsule(const Array& array, bool versioned);
 /// The device as `__dlpack_device__` gives it.
 std::pair<int, int> dlpack_device(Device device);
 
-/// A host array as a NumPy array. NumPy has no bf16, so that comes as its bits.
-nb::object to_numpy(const Array& array);
-
 Device cuda_device(int index);
 
 }  // namespace gridstride::python

@@ -65,7 +65,9 @@ void bind_files(nb::module_& module) {
           nb::arg("columns"), nullable("delimiter"), nullable("decimal"), nullable("header"), nb::arg("skip_lines"));
   module.def("load", load_file, nb::arg("path"), nullable("raw"), nb::arg("table"));
   module.def("save", save_file);
-  module.def("write_file", [](const nb::bytes& path, const nb::bytes& content) { write_file(path_of(path), {content.c_str(), content.size()}); });
+  module.def("write_file", [](const nb::bytes& path, const nb::bytes& content) {
+    write_file(path_of(path), {content.c_str(), content.size()});
+  });
 }
 
 }  // namespace gridstride::python

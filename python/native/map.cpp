@@ -37,7 +37,7 @@ std::vector<NamedArray> take_inputs(Call& call, const nb::dict& inputs, std::vec
     if (auto number = plain_number(name, value)) {
       numbers.push_back(std::move(*number));
     } else {
-      arrays.push_back({std::move(name), call.take(key, value)});
+      arrays.push_back({name, call.take(name.c_str(), value)});
     }
   }
   return arrays;
@@ -77,7 +77,7 @@ nb::object run_map(nb::object library, std::string_view expression, const nb::di
   std::vector<NamedArray> arrays = take_inputs(call, inputs, options.numbers);
   if (dtype) options.dtype = parse_dtype(*dtype);
   if (block) options.block = Block{block->first, block->second};
-  if (!out.is_none()) options.out = call.take_output(nb::str("out"), out);
+  if (!out.is_none()) options.out = call.take_output("out", out);
   options.stream = call.stream();
   options.device = call.home();
   if (!call.home().is_cpu()) inline_host_scalars(arrays, options.numbers);

@@ -33,11 +33,11 @@ Array multiply(const Array& a, const Array& b, MatmulOptions options, Device dev
 nb::object run_matmul(nb::object library, nb::handle a, nb::handle b, nb::handle out,
                       std::optional<std::string_view> dtype, bool fma, const std::optional<std::string>& device) {
   Call call(std::move(library), device);
-  const Array left = call.take(nb::str("the first input"), a);
-  const Array right = call.take(nb::str("the second input"), b);
+  const Array left = call.take("the first input", a);
+  const Array right = call.take("the second input", b);
   MatmulOptions options{.precision = fma ? Precision::fma : Precision::automatic};
   if (dtype) options.dtype = parse_dtype(*dtype);
-  if (!out.is_none()) options.out = call.take_output(nb::str("out"), out);
+  if (!out.is_none()) options.out = call.take_output("out", out);
   options.stream = call.stream();
   const Array product = call.run([&] {
     return multiply(left, right, options, call.choose_device([&] { return work_of(left, right); }), call.home());
@@ -46,13 +46,14 @@ nb::object run_matmul(nb::object library, nb::handle a, nb::handle b, nb::handle
   return out.is_none() ? call.give(product) : nb::borrow(out);
 }
 
-nb::object multiply_add(nb::object library, nb::handle a, nb::handle b, nb::handle addend, nb::handle out, double alpha, double beta) {
+nb::object multiply_add(nb::object library, nb::handle a, nb::handle b, nb::handle addend, nb::handle out, double alpha,
+                        double beta) {
   Call call(std::move(library), std::nullopt);
-  const Array left = call.take(nb::str("the first input"), a);
-  const Array right = call.take(nb::str("the second input"), b);
+  const Array left = call.take("the first input", a);
+  const Array right = call.take("the second input", b);
   MatmulOptions options{.alpha = alpha, .beta = beta, .stream = call.stream()};
-  if (!addend.is_none()) options.addend = call.take(nb::str("the addend"), addend);
-  if (!out.is_none()) options.out = call.take_output(nb::str("out"), out);
+  if (!addend.is_none()) options.addend = call.take("the addend", addend);
+  if (!out.is_none()) options.out = call.take_output("out", out);
   const Array result = call.run([&] { return matmul(left, right, options); });
   call.finish();
   return out.is_none() ? call.give(result) : nb::borrow(out);
@@ -63,7 +64,8 @@ nb::object multiply_add(nb::object library, nb::handle a, nb::handle b, nb::hand
 void bind_matmul(nb::module_& module) {
   module.def("matmul", run_matmul, nb::arg("library"), nullable("a"), nullable("b"), nullable("out"), nullable("dtype"),
              nb::arg("fma"), nullable("device"));
-  module.def("multiply_add", multiply_add, nb::arg("library"), nb::arg("a"), nb::arg("b"), nullable("addend"), nullable("out"), nb::arg("alpha"), nb::arg("beta"));
+  module.def("multiply_add", multiply_add, nb::arg("library"), nb::arg("a"), nb::arg("b"), nullable("addend"),
+             nullable("out"), nb::arg("alpha"), nb::arg("beta"));
   module.def("matmul_shape", [](const Shape& a, const Shape& b) { return tuple_of(matmul_shape(a, b)); });
   module.def("promote", [](std::string_view a, std::string_view b) {
     return nb::borrow(name_of(promote(parse_dtype(a), parse_dtype(b))));

@@ -125,6 +125,8 @@ std::string slots_source(const HistogramPlan& plan, const Reading& reading) {
                     weight ? decoded(weight->type, element_of(weight->first_view, weight->type, reading)) : "1");
 }
 
+bool has_wide_slots(const HistogramPlan& plan) { return plan.slots() > std::numeric_limits<std::uint32_t>::max(); }
+
 std::vector<Define> walk_defines(const SampleSource& source, const Tiling& tiling) {
   const Reading& reading = tiling.reading;
   std::string arrays;
@@ -155,7 +157,7 @@ std::vector<Define> walk_defines(const SampleSource& source, const Tiling& tilin
 
 Program histogram_program(std::string file, const HistogramPlan& plan, const Tiling& tiling) {
   std::vector<Define> defines = walk_defines(plan.source, tiling);
-  defines.insert(defines.end(), {{"SLOT", plan.slots() > std::numeric_limits<std::uint32_t>::max() ? "u64" : "u32"},
+  defines.insert(defines.end(), {{"SLOT", has_wide_slots(plan) ? "u64" : "u32"},
                                  {"GROUP", tiling.group},
                                  {"RESIDENT_THREADS", tiling.resident_threads},
                                  {"ACROSS", tiling.across},
@@ -167,6 +169,28 @@ Program histogram_program(std::string file, const HistogramPlan& plan, const Til
                                  {"CACHE_LINES", Tiling::cache_lines}});
   return {std::move(file), std::move(defines),
           values_source(plan.source, tiling.reading) + slots_source(plan, tiling.reading)};
+}
+
+std::string histogram_program_key(const HistogramPlan& plan, const Tiling& tiling, Device device) {
+  std::string key;
+  key.reserve(256);
+  const auto add = [&](const auto&... values) {
+    (key.append(reinterpret_cast<const char*>(&values), sizeof values), ...);
+  };
+  const Reading& reading = tiling.reading;
+  add(reinterpret_cast<std::uintptr_t>(&device.runtime()), has_wide_slots(plan), tiling.group, tiling.team,
+      tiling.resident_threads, tiling.copies, tiling.across, tiling.in_shared, tiling.by_value, tiling.packed,
+      tiling.slices > 1, tiling.tables_are_shared, reading.rows.shape.size(), reading.along.shape.size(),
+      reading.channels, reading.vector, reading.unroll, plan.source.views.size(), plan.rules.size());
+  for (const SampleSource::View& view : plan.source.views) add(view.array ? static_cast<int>(view.array->dtype()) : -1);
+  for (const BinRule& rule : plan.rules) {
+    add(rule.kind, rule.key, rule.worked_in, rule.rounded_to, rule.covers_type, rule.logarithmic);
+  }
+  for (const SampleValue& value : plan.source.dimensions) {
+    add(value.type, value.first_view, value.binding != nullptr ? value.expression()->serial : 0);
+  }
+  if (const auto& weight = plan.source.weight) add(weight->type, weight->first_view);
+  return key;
 }
 
 Arguments sample_arguments(const SampleSource& source, const Reading& reading, const std::vector<BinRule>& rules) {

@@ -11,6 +11,8 @@ namespace gridstride {
 
 /// The types, the kinds of rule and the tiling become constants. The sizes and the edges stay arguments.
 Program histogram_program(std::string file, const HistogramPlan& plan, const Tiling& tiling);
+/// Equal keys mean equal programs.
+std::string histogram_program_key(const HistogramPlan& plan, const Tiling& tiling, Device device);
 
 /// What every kernel takes first: the arrays, then `Walk` and `Rules`.
 Arguments sample_arguments(const SampleSource& source, const Reading& reading, const std::vector<BinRule>& rules);

@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <string>
-#include <unordered_map>
 #include <vector>
 
 #include "backends/map.hpp"
@@ -26,16 +25,8 @@ class MapKernel {
   Program program(std::string file) const;
   Arguments arguments() const;
 
-  /// The result of `load()` for this kernel. Remembering it saves writing the program out on each call.
-  template <class Load>
-  auto remembered(const Load& load) const {
-    constexpr std::size_t capacity = 1024;
-    thread_local std::unordered_map<std::string, decltype(load())> known;
-    std::string identity = key();
-    if (const auto found = known.find(identity); found != known.end()) return found->second;
-    if (known.size() == capacity) known.clear();
-    return known.emplace(std::move(identity), load()).first->second;
-  }
+  /// Equal keys mean equal programs, on the same device.
+  std::string key() const;
 
  private:
   /// As the kernels number them.
@@ -60,7 +51,6 @@ class MapKernel {
   Access access_of(const Array& array, const Strides& strides) const;
   void fit_packs(const MapTuning& tuning);
   void fit_tiles(const MapTuning& tuning);
-  std::string key() const;
 
   const MapPlan& plan_;
   Constants shape_;

@@ -1,6 +1,5 @@
 #include "gridstride/settings.hpp"
 
-#include <cctype>
 #include <charconv>
 #include <cstdlib>
 
@@ -11,9 +10,12 @@ namespace {
 
 thread_local const ScopedSetting* innermost = nullptr;
 
-std::string variable_for(std::string_view name) {
-  std::string variable = "GRIDSTRIDE_";
-  for (const unsigned char letter : name) variable += static_cast<char>(std::toupper(letter));
+const std::string& variable_for(std::string_view name) {
+  // Every operation asks for a few settings, so the last name's memory is used again.
+  thread_local std::string variable;
+  variable.assign("GRIDSTRIDE_").append(name);
+  for (char& letter : variable)
+    letter = letter >= 'a' && letter <= 'z' ? static_cast<char>(letter - 'a' + 'A') : letter;
   return variable;
 }
 

@@ -59,7 +59,9 @@ BoundSamples::BoundSamples(const Samples& batch, const Queue& queue) : piece_(ba
     fail(ErrorKind::argument, "histogram: there can be 1 to {} dimensions, not {}", most_dimensions, count);
   }
   std::vector<NamedArray> inputs = batch.inputs;
-  for (NamedArray& input : inputs) input.array = input.array.to(queue.device, queue.stream);
+  for (NamedArray& input : inputs) {
+    if (input.array.device() != queue.device) input.array = input.array.to(queue.device, queue.stream);
+  }
   if (batch.weights) weights_ = batch.weights->to(queue.device, queue.stream);
 
   batch.expressions.empty() ? bind_arrays(inputs) : bind_expressions(batch.expressions, inputs, queue.device);

@@ -79,7 +79,7 @@ class Histogrammer::State {
     check_dimensions(samples);
 
     HistogramPlan plan{.bins = element_count(bin_shape())};
-    const Histogram totals = totals_for(samples, plan.unset);
+    Histogram totals = totals_for(samples, plan.unset);
     if (plan.unset && (samples.empty() || samples.is_piece())) {
       if (plan.unset->size() > 0) queue.device.runtime().zero(*plan.unset, queue.stream);
       plan.unset.reset();
@@ -95,7 +95,7 @@ class Histogrammer::State {
       }
       dispatch(plan, queue);
     }
-    totals_ = totals;
+    totals_ = std::move(totals);
     options_.into.reset();
   }
 

@@ -1,3 +1,5 @@
+#include <map>
+
 #include "backends/cuda/histogram_partition.hpp"
 #include "backends/cuda/launch.hpp"
 #include "backends/histogram_program.hpp"
@@ -6,6 +8,7 @@
 #include "ops/histogram_source.hpp"
 #include "support/checks.hpp"
 #include "support/devices.hpp"
+#include "support/property.hpp"
 
 namespace gridstride::testing {
 namespace {
@@ -41,6 +44,34 @@ TEST_F(HistogramKernels, CompileForEachArchitecture) {
     EXPECT_TRUE(compiles({"histogram_clear.cu"}, arch));
     EXPECT_TRUE(compiles({"send.cu", {{"WORDS", 508}}}, arch));
   }
+}
+
+TEST(HistogramPrograms, DifferOnlyWhereTheirKeysDo) {
+  std::map<std::string, std::string> programs;
+  const Array memory = Array::empty({1 << 23}, DType::u8);
+  for_all(3000, [&](Draw& draw) -> ::testing::AssertionResult {
+    const Shape shape{draw.one_of({1, 3, 500}), draw.one_of({7, 256, 1000})};
+    const auto any_array = [&] {
+      const Array flat = memory.view(draw.one_of({DType::u8, DType::i16, DType::f16, DType::f32, DType::f64}));
+      return flat.as_strided(shape, draw.one_of<Strides>({{shape[1], 1}, {1, shape[0]}, {2 * shape[1], 2}}),
+                             draw.integer(0, 1));
+    };
+    Samples batch{.inputs = {{"x", any_array()}}};
+    if (draw.integer(0, 3) == 0) batch.inputs.push_back({"y", any_array()});
+    if (draw.integer(0, 3) == 0) batch.weights = any_array();
+    if (draw.integer(0, 3) == 0) batch.expressions = {draw.one_of({"x * 2", "x + i"})};
+    const BoundSamples samples(batch, {});
+    const Edges edges = draw.flag() ? Edges(draw.one_of({16, 256, 1000, 70000}), {0, 256}, DType::f64, DType::f64)
+                                    : Edges(Array::of({1.0, draw.one_of({1.01, 3.0}), 1.02 + 3, 1e6}), {});
+    const HistogramPlan plan =
+        plan_for(samples, edges, draw.one_of<Axes>({std::nullopt, std::vector{0}, std::vector{1}}));
+    const Tiling tiling = choose_tiling(plan, {}, "");
+    const std::string program = histogram_program("histogram.cu", plan, tiling).key();
+    const std::string& known = programs.emplace(histogram_program_key(plan, tiling, {}), program).first->second;
+    return known == program ? ::testing::AssertionSuccess()
+                            : ::testing::AssertionFailure() << known << "\nand\n"
+                                                            << program;
+  });
 }
 
 class HistogramGraphs : public OnEachDevice {};

@@ -7,7 +7,7 @@ import pytest
 from libraries import KINDS
 
 import gridstride as gs
-from gridstride._libraries import keeper
+from gridstride._libraries import keeper, library_of
 
 SIZE = 1024
 ONES = np.ones((SIZE, SIZE), np.float32)
@@ -125,9 +125,9 @@ def test_a_loop_that_runs_ahead_holds_only_so_much(monkeypatch):
 def jax_gpu():
     kind = KINDS["jax-cuda"]()
     jax = kind.jax
-    # A copy of x that takes the GPU some hundreds of milliseconds, in a few launches.
-    big = jax.numpy.zeros((16384, 16384))
-    slow = jax.jit(lambda x, big: x + jax.numpy.matmul(big, big, precision="highest").max().astype(x.dtype))
+    # A copy of x that takes the GPU some hundreds of milliseconds. A product would take XLA long to tune.
+    big = jax.numpy.zeros(1 << 28)
+    slow = jax.jit(lambda x, big: x + jax.lax.fori_loop(0, 300, lambda _, big: jax.numpy.sin(big), big)[0])
     kind.slowly = lambda x: slow(x, big)
     return kind
 
@@ -158,4 +158,22 @@ def test_jax_may_donate_an_input_at_once(jax_gpu):
         products.append(gs.matmul(x, x))
         x = step(x)
     assert [jax_gpu.read(each)[-1, -1] for each in products] == [4096 * k * k for k in range(1, 6)]
-    assert first(jax_gpu, step(products[0])) == 4097
+
+
+def test_jax_may_donate_a_result(jax_gpu):
+    step = jax_gpu.jax.jit(lambda x: x + 1, donate_argnums=0)
+    assert first(jax_gpu, step(gs.map("x + 1", x=jax_gpu.make(ONES)))) == 3
+
+
+def test_jax_does_not_reuse_an_input_before_it_has_been_read(jax_gpu, operation):
+    call, wanted = operation
+    cupy = KINDS["cupy-cuda"]()
+    x = jax_gpu.make(ONES) * 2
+    call(x).block_until_ready()
+    with cupy.cupy.cuda.ExternalStream(library_of(x).stream(0)):
+        is_stalled = cupy.stall()
+    result = call(x)
+    del x
+    spoilers = [jax_gpu.jax.numpy.full_like(ONES, -1) for _ in range(4)]
+    assert is_stalled()
+    assert (first(jax_gpu, result), first(jax_gpu, spoilers[0])) == (wanted, -1)

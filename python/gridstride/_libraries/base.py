@@ -1,3 +1,4 @@
+import math
 from typing import Any
 
 from gridstride import _native
@@ -19,7 +20,10 @@ class Library:
         return value
 
     def lend(self, name: str, value: Any) -> Any:
-        """An input as a `_native.Array`, or as an object with DLPack's C functions. It is ready on `stream`."""
+        """An input as a `_native.Array`, or as an object with DLPack's C functions. It is ready on `stream`.
+
+        A library that lends such objects also has `empty_like`.
+        """
         raise TypeError(f"{name} is a {self.name} array, which has no memory to read here; compute it first")
 
     def lend_output(self, name: str, value: Any) -> Any:
@@ -32,9 +36,9 @@ class Library:
         """New memory on the GPU of `like`, which `lend` gave."""
         raise NotImplementedError
 
-    def part(self, array: AnyArray, start: int, stop: int, shape: Shape) -> AnyArray:
+    def part(self, array: AnyArray, start: int, shape: Shape, strides: Shape) -> AnyArray:
         """A run of the elements of what `empty` gave."""
-        return array.reshape(-1)[start:stop].reshape(shape)
+        return array.reshape(-1)[start : start + math.prod(shape)].reshape(shape)
 
     def adopt(self, result: _native.Array) -> AnyArray:
         raise NotImplementedError

@@ -3,10 +3,8 @@ from typing import Any
 import numpy as np
 
 from gridstride import _native
-from gridstride._arguments import TYPE_NAMES, TYPES_TAKEN, AnyArray, numpy_type
+from gridstride._arguments import NUMPY_TYPES, TYPE_NAMES, TYPES_TAKEN, AnyArray, numpy_type
 from gridstride._libraries.base import Library
-
-_EXPORTABLE = frozenset(np.dtype(name) for name in TYPE_NAMES - {"bfloat16"})
 
 
 def _export(array: np.ndarray[Any, Any]) -> _native.Array:
@@ -24,12 +22,12 @@ class Host(Library):
         return value if isinstance(value, np.memmap) else np.asarray(value)
 
     def lend(self, name: str, value: Any) -> _native.Array:
+        if type(value) is np.ndarray and value.dtype in NUMPY_TYPES and value.flags.aligned:
+            return _native.Array(value.__dlpack__(max_version=(1, 0)))
         array = np.asarray(value)
-        if array is not value and isinstance(value, np.ndarray) and isinstance(value, np.ma.MaskedArray):
+        if isinstance(value, np.ndarray) and isinstance(value, np.ma.MaskedArray):
             raise TypeError(f"{name} is a masked array, and its mask would be lost; pass its filled() or its data")
-        if array.dtype in _EXPORTABLE and array.flags.aligned:
-            return _export(array)
-        if array.dtype.name not in TYPE_NAMES:
+        if array.dtype not in NUMPY_TYPES and array.dtype.name not in TYPE_NAMES:
             held = (
                 f"is a {type(value).__name__}" if array.dtype == object and array.ndim == 0 else f"holds {array.dtype}"
             )
@@ -37,7 +35,7 @@ class Host(Library):
         # DLPack cannot describe swapped bytes or unaligned elements.
         if not _is_regular(array):
             array = array.astype(array.dtype.newbyteorder("="))
-        return _export(array) if array.dtype in _EXPORTABLE else _export(array.view(np.uint16)).view("bfloat16")
+        return _export(array) if array.dtype in NUMPY_TYPES else _export(array.view(np.uint16)).view("bfloat16")
 
     def lend_output(self, name: str, value: Any) -> _native.Array:
         if not isinstance(value, np.ndarray):
@@ -51,11 +49,10 @@ class Host(Library):
         return array if array.ndim else array[()]
 
 
-def to_numpy(array: _native.Array, stream: int = 0) -> np.ndarray[Any, Any]:
-    """Copies only an array that is on a GPU."""
-    values = array.numpy(stream)
-    # NumPy has two types for 64-bit integers, and nanobind gives the unusual one.
-    return values.view(numpy_type(array.dtype)) if values.dtype.char in "qQH" else values
+def to_numpy(array: _native.Array) -> np.ndarray[Any, Any]:
+    if array.dtype == "bfloat16":
+        return to_numpy(array.view("uint16")).view(numpy_type("bfloat16"))
+    return np.from_dlpack(array)
 
 
 HOST = Host("NumPy")

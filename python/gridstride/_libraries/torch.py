@@ -21,6 +21,7 @@ def _stream_object(gpu: int, stream: int) -> Any:
 class Torch(Library):
     allocates = True
     shares_stream = True
+    empty_like = staticmethod(torch.empty_like)  # a microsecond quicker than `empty`
 
     def plain(self, value: Any) -> AnyArray:
         return value.detach() if value.requires_grad else value
@@ -44,6 +45,9 @@ class Torch(Library):
     def empty(self, like: Any, shape: Shape, dtype: str) -> AnyArray:
         return like.new_empty(shape, dtype=TYPES[dtype])
 
+    def part(self, array: AnyArray, start: int, shape: Shape, strides: Shape) -> AnyArray:
+        return array.as_strided(shape, strides, start)
+
     def adopt(self, result: _native.Array) -> AnyArray:
         return torch.from_dlpack(result)
 
@@ -54,16 +58,13 @@ class Torch(Library):
 
 
 class InsideOperator(Torch):
-    """Below PyTorch's dispatcher, gradients, views and lifetimes have been seen to."""
+    """Below PyTorch's dispatcher, gradients and views have been seen to."""
 
     def lend(self, name: str, value: Any) -> Any:
         return value
 
     def lend_output(self, name: str, value: Any) -> Any:
         return value
-
-    def hold(self, lent: list[Any], gpu: int, stream: int) -> None:
-        pass
 
 
 class ThroughCapsules(Torch):
@@ -86,8 +87,7 @@ class ThroughCapsules(Torch):
         return torch.empty(shape, dtype=TYPES[dtype], device=torch.device("cuda", like.__dlpack_device__()[1]))
 
     def hold(self, lent: list[Any], gpu: int, stream: int) -> None:
-        if not isinstance(self._checks, InsideOperator):
-            KEEPER.hold(lent, gpu, stream)
+        KEEPER.hold(lent, gpu, stream)
 
 
 def _exported(name: str, lent: Any) -> Any:

@@ -78,6 +78,29 @@ void place_evenly_as(const BinRule& rule, const void* keys, std::int64_t count, 
   place_evenly<Key, double, double>(rule, keys, count, slots);
 }
 
+/// A bin's number is how many thresholds the key has reached. For a few, comparing with each beats any search.
+template <class Key>
+HWY_NOINLINE void place_by_comparing(const BinRule& rule, const void* HWY_RESTRICT untyped, std::int64_t count,
+                                     std::uint32_t* HWY_RESTRICT slots) {
+  const auto* HWY_RESTRICT keys = static_cast<const Key*>(untyped);
+  const std::uint32_t bins = rule.constants.bins;
+  place_each<Key>(rule, keys, count, slots, [](Key) { return 0U; });
+  for (const Key threshold : std::span(rule.thresholds<Key>(), bins - 1)) {
+    for (std::size_t k = 0, end = whole_groups(count); k < end; ++k) {
+      slots[k] += static_cast<std::uint32_t>((keys[k] >= threshold) & (slots[k] < bins));
+    }
+  }
+}
+
+void place_among_few(const BinRule& rule, const void* keys, std::int64_t count, std::uint32_t* slots) {
+  switch (rule.key) {
+    case DType::f32: return place_by_comparing<float>(rule, keys, count, slots);
+    case DType::f64: return place_by_comparing<double>(rule, keys, count, slots);
+    case DType::i64: return place_by_comparing<std::int64_t>(rule, keys, count, slots);
+    default: return place_by_comparing<std::uint64_t>(rule, keys, count, slots);
+  }
+}
+
 void place_by_arithmetic(const BinRule& rule, const void* keys, std::int64_t count, std::uint32_t* slots) {
   switch (rule.key) {
     case DType::f32: return place_evenly_as<float>(rule, keys, count, slots);
@@ -132,6 +155,7 @@ namespace gridstride::cpu {
 namespace {
 
 HWY_EXPORT(place_by_arithmetic);
+HWY_EXPORT(place_among_few);
 HWY_EXPORT(join);
 HWY_EXPORT(survey_values);
 
@@ -161,6 +185,8 @@ void place_by_search(const BinRule& rule, const void* untyped, std::int64_t coun
 
 void find_slots(const BinRule& rule, const void* keys, std::int64_t count, std::uint32_t* slots) {
   if (rule.kind != BinRule::Kind::search) return HWY_DYNAMIC_DISPATCH(place_by_arithmetic)(rule, keys, count, slots);
+  constexpr std::uint32_t few_bins = 24;
+  if (rule.constants.bins <= few_bins) return HWY_DYNAMIC_DISPATCH(place_among_few)(rule, keys, count, slots);
   switch (rule.key) {
     case DType::f32: return place_by_search<float>(rule, keys, count, slots);
     case DType::i64: return place_by_search<std::int64_t>(rule, keys, count, slots);

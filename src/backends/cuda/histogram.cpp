@@ -7,6 +7,7 @@
 #include "backends/cuda/send.hpp"
 #include "backends/histogram_program.hpp"
 #include "core/numbers.hpp"
+#include "core/remembered.hpp"
 #include "core/trace.hpp"
 
 namespace gridstride::cuda {
@@ -33,7 +34,9 @@ bool prefers_partition(const HistogramPlan& plan, const GpuLimits& limits) {
 }
 
 void count_in_one_pass(const HistogramPlan& plan, const Tiling& tiling, const Array& tables, const Queue& queue) {
-  const Function count = function(queue.device, histogram_program("histogram.cu", plan, tiling), "count");
+  const Function count = remembered(histogram_program_key(plan, tiling, queue.device), [&] {
+    return function(queue.device, histogram_program("histogram.cu", plan, tiling), "count");
+  });
   const Arguments arguments = count_arguments(plan, tiling, tables);
   const bool clears = plan.unset && !tiling.overwrites;
   if (clears) clear(*plan.unset, queue);

@@ -1,5 +1,6 @@
 #include "backends/cuda/launch.hpp"
 #include "backends/map_kernel.hpp"
+#include "core/remembered.hpp"
 #include "core/trace.hpp"
 
 namespace gridstride::cuda {
@@ -7,7 +8,7 @@ namespace gridstride::cuda {
 void execute(const MapPlan& plan, const Queue& queue) {
   const MapKernel kernel(plan, gpu_map_tuning);
   const Function loaded =
-      kernel.remembered([&] { return function(queue.device, kernel.program("map.cu"), kernel.name()); });
+      remembered(kernel.key(), [&] { return function(queue.device, kernel.program("map.cu"), kernel.name()); });
   TraceWriter::path(kernel.path());
   launch(queue, loaded, {kernel.grid(), kernel.block()}, kernel.arguments());
 }

@@ -4,6 +4,7 @@
 #include "backends/map_kernel.hpp"
 #include "backends/opencl/launch.hpp"
 #include "core/fail.hpp"
+#include "core/remembered.hpp"
 #include "core/trace.hpp"
 
 namespace gridstride::opencl {
@@ -18,7 +19,7 @@ void execute(const MapPlan& plan, const Queue& queue) {
   tuning.threads = std::min(tuning.threads, static_cast<int>(std::bit_floor(limit)));
   const MapKernel kernel(plan, tuning);
   const Function loaded =
-      kernel.remembered([&] { return function(queue.device, kernel.program("map.cl"), kernel.name()); });
+      remembered(kernel.key(), [&] { return function(queue.device, kernel.program("map.cl"), kernel.name()); });
   TraceWriter::path(kernel.path());
   launch(queue, loaded, {kernel.grid(), kernel.block()}, kernel.arguments());
 }
