@@ -1,5 +1,5 @@
 # Thin wrappers over the CMake presets. Each target first installs the packages that it lacks, and says so.
-.PHONY: build demo test bench lint sanitize install clean
+.PHONY: build demo python wheel test test-wheel bench lint sanitize install clean
 .NOTPARALLEL:
 
 JOBS ?= $(shell nproc)
@@ -13,18 +13,35 @@ build:
 demo: build
 	@scripts/demo
 
+# The module, for PYTHONPATH=build/python build/venv/bin/python.
+python:
+	@scripts/setup build python
+	cmake --preset python $(CMAKE_FLAGS)
+	cmake --build build --parallel $(JOBS) --target _native
+
+# An sdist in dist/, and a wheel built from it.
+wheel:
+	@scripts/setup build python
+	rm -f dist/gridstride-*
+	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) build/venv/bin/python -m build
+
+test-wheel: wheel
+	tests/installed_wheel.sh dist/gridstride-*.whl
+
+# FRAMEWORKS=yes also installs PyTorch and JAX, some gigabytes. Their tests are skipped without them.
 test:
-	@scripts/setup build test python
+	@scripts/setup build test python $(if $(FRAMEWORKS),frameworks)
 	cmake --preset test $(CMAKE_FLAGS)
 	cmake --build build --parallel $(JOBS) --target tests
 	ctest --preset test --parallel $(JOBS)
 
 # ROWS picks suites or rows by name: make bench ROWS='matmul-cuda/4096'
 bench:
-	@scripts/setup build bench python
+	@scripts/setup build bench python $(if $(FRAMEWORKS),frameworks)
 	cmake --preset bench $(CMAKE_FLAGS)
-	cmake --build build --parallel $(JOBS) --target gridstride-bench
+	cmake --build build --parallel $(JOBS) --target gridstride-bench _native
 	build/gridstride-bench --json build/bench.jsonl $(ROWS)
+	PYTHONPATH=build/python build/venv/bin/python bench/python $(ROWS)
 
 lint:
 	@scripts/setup build test bench lint python
@@ -41,4 +58,4 @@ install: build
 	cmake --install build --prefix $(PREFIX)
 
 clean:
-	rm -rf build
+	rm -rf build dist

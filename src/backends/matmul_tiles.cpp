@@ -210,10 +210,8 @@ FmaChoice choose_fma(const MatmulPlan& plan, const DeviceInfo& device) {
 
 bool has_aligned_runs(const Array& first, std::int64_t unit_stride, std::int64_t other_stride,
                       std::int64_t batch_stride) {
-  const std::int64_t base =
-      first.device().backend() == Backend::opencl ? 0 : reinterpret_cast<std::intptr_t>(first.native());
   const std::int64_t element = size_of(first.dtype());
-  return unit_stride == 1 && ((base + first.byte_offset()) | other_stride * element | batch_stride * element) % 16 == 0;
+  return unit_stride == 1 && (start_address(first) | other_stride * element | batch_stride * element) % 16 == 0;
 }
 
 bool runs_along_k(const OperandStrides& s) { return s.k == 1 || (s.line != 1 && std::abs(s.k) < std::abs(s.line)); }

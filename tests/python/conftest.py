@@ -41,3 +41,11 @@ def device(request):
     """Each back end that host arrays can be sent to."""
     needs(request.param, gs.absent_backends().get(request.param))
     return request.param
+
+
+@pytest.fixture(scope="session")
+def nvrtc():
+    try:
+        gs.Kernel.from_source("__global__ void nothing() {}").explain(1, 1)
+    except gs.DeviceError as error:
+        pytest.skip(str(error))

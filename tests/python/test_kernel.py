@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from libraries import needs
+from libraries import KINDS, needs
 
 import gridstride as gs
 
@@ -17,14 +17,6 @@ SCALE = """__global__ void scale(const float* x, float* y, int n) {
   if (i < n) y[i] = x[i] * GAIN;
   if (i == 0) printf("first %g\\n", y[0]);
 }"""
-
-
-@pytest.fixture(scope="module")
-def nvrtc():
-    try:
-        gs.Kernel(EXAMPLES / "add.cu").explain(1, 1, np.zeros(1, np.float32), 1, 1)
-    except gs.DeviceError as error:
-        pytest.skip(str(error))
 
 
 def test_a_signature_needs_no_compiler():
@@ -56,8 +48,6 @@ def test_run_and_explain_take_any_librarys_arrays(nvrtc, kind):
 
 @pytest.mark.parametrize("name", ["torch-cuda", "cupy-cuda"])
 def test_run_follows_a_side_stream(name):
-    from libraries import KINDS
-
     kind = KINDS[name]()
     kernel = gs.Kernel(EXAMPLES / "add.cu")
     with kind.new_stream():

@@ -17,9 +17,7 @@ def test_the_examples_in_docstrings_hold(module):
     assert tried > 0 == failed
 
 
-def test_the_examples_in_the_manual_hold(monkeypatch):
-    if "NVRTC" in gs.absent_backends().get("cuda", ""):
-        pytest.skip("they need NVRTC")
+def test_the_examples_in_the_manual_hold(nvrtc, monkeypatch):
     monkeypatch.chdir(ROOT)
     sessions = re.findall(r"```pycon\n(.*?)```", (ROOT / "docs" / "python.md").read_text(), re.DOTALL)
     test = doctest.DocTestParser().get_doctest("\n".join(sessions), {}, "python.md", None, 0)
