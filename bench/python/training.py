@@ -100,12 +100,16 @@ def routing(bench: Bench) -> None:
         )
 
     for batches, m, n, k in [
-        *[(1, side, side, side) for side in (512, 768, 1024, 1280, 2048)],
-        *[(1, 16384, n, 4096) for n in (32, 64, 96, 128, 256)],
-        *[(1, m, 4096, 4096) for m in (16, 64, 128, 256)],
+        *[(1, side, side, side) for side in (768, 1024, 1280, 2048)],
+        *[(1, 16384, n, 8192) for n in (16, 32, 64, 128)],
+        *[(1, m, 8192, 8192) for m in (16, 32, 64, 128)],
         *[(1, 8192, 8192, k) for k in (32, 64, 128, 256)],
-        *[(1, side, side, 1 << 16) for side in (64, 128, 192, 256)],
-        *[(64, side, side, 512) for side in (64, 128, 192, 256, 512)],
+        *[(1, side, side, 1 << 19) for side in (64, 128, 256)],
+        *[(1024, side, side, 512) for side in (64, 128, 160, 256)],
+        *[(192, 512, n, k) for n, k in ((512, 64), (64, 512), (32, 1024))],
+        (4096, 128, 128, 64),
+        (1, 1 << 20, 64, 64),
+        (1, 1 << 20, 32, 64),
     ]:
         a, b = (
             torch.randn(batches, m, k, device="cuda").squeeze(0),

@@ -38,7 +38,8 @@ def map(
     >>> map("where(x > limit, x, 0)", x=np.arange(4), limit=1)
     array([0, 0, 2, 3])
     """
-    text("map: the expression", expression)
+    if type(expression) is not str or not expression.isascii():
+        text("map: the expression", expression)
     if inputs is not None:
         named = _merged(inputs, named)
     type_asked = None if dtype is None else type_name(dtype)

@@ -45,6 +45,9 @@ class Array:
         copy: bool | None = None,
     ) -> object: ...
 
+class Tensors:
+    def __init__(self, torch: object, /) -> None: ...
+
 class Call:
     def __init__(self, library: Library, device: str | None) -> None: ...
     @property

@@ -43,24 +43,21 @@ def accelerate() -> Iterator[Tally]:
         yield tally
 
 
-@functools.cache
-def _has_strong_tensor_cores(gpu: int) -> bool:
-    """Three products of halves only beat one of floats on the data centre's GPUs: A100, H100, B200."""
-    major, minor = torch.cuda.get_device_capability(gpu)
-    return 8 <= major <= 10 and (major, minor) not in ((8, 6), (8, 7), (8, 9))
+_capability = functools.cache(torch.cuda.get_device_capability)
 
 
 def _is_faster(a: Tensor, b: Tensor) -> bool:
     """docs/pytorch.md has the measurements behind these limits."""
-    *_, m, k = a.shape
-    n = b.shape[-1]
-    return (
-        a.numel() * n >= 1 << 30
-        and k >= 256
-        and m * n >= 96 * (m + n)
-        and torch.backends.cuda.matmul.fp32_precision != "tf32"
-        and _has_strong_tensor_cores(a.get_device())
-    )
+    n = b.size(-1)
+    # Below this, the host takes longer to queue gridstride's kernels than the GPU takes over cuBLAS's.
+    if a.numel() * n < 2e9 or torch.backends.cuda.matmul.fp32_precision == "tf32":
+        return False
+    m, k = a.shape[-2:]
+    capability = _capability(a.get_device())
+    if capability == (9, 0):
+        return k >= 64 and min(m, n) >= 32 and m * n >= 128 * 128
+    # Three products of halves beat one of floats only on the data centre's GPUs, and only in thick shapes.
+    return capability in ((8, 0), (10, 0), (10, 3)) and k >= 256 and m * n >= 96 * (m + n)
 
 
 def _is_sound(rank: int, a: Tensor, b: Tensor, addend: Tensor | None, out: Tensor | None) -> bool:

@@ -42,6 +42,8 @@ void bind_arrays(nb::module_& module) {
       .def("__dlpack__", export_view, nb::kw_only(), nb::arg("stream") = nb::none(),
            nb::arg("max_version") = nb::none(), nb::arg("dl_device") = nb::none(), nb::arg("copy") = nb::none());
 
+  nb::class_<Tensors>(module, "Tensors").def(nb::init<nb::handle>());
+
   nb::class_<Call>(module, "Call")
       .def(nb::init<nb::object, const std::optional<std::string>&>(), nb::arg("library"), nullable("device"))
       .def_prop_ro("stream", [](const Call& self) { return reinterpret_cast<std::uintptr_t>(self.stream().native()); })

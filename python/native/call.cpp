@@ -7,25 +7,16 @@
 #include "errors.hpp"
 
 namespace gridstride::python {
-namespace {
-
-View view_of(nb::handle lent) { return nb::isinstance<View>(lent) ? nb::cast<View>(lent) : import_exchanged(lent); }
-
-}  // namespace
 
 Call::Call(nb::object library, const std::optional<std::string>& device)
-    : library_(std::move(library)), is_automatic_(device == "auto") {
+    : library_(std::move(library)),
+      tensors_(nb::cast<Tensors*>(library_.attr("tensors"))),
+      is_automatic_(device == "auto") {
   if (device && !is_automatic_) asked_ = find_device(*device);
 }
 
-View Call::borrow(const char* name, nb::object lent) {
-  View view = view_of(lent);
-  if (!view.array.device().is_cpu()) {
-    if (!first_on_gpu_) first_on_gpu_ = view.array;
-    on_gpu_.append(std::move(lent));
-    settle(name, view.array.device());
-  }
-  return view;
+View Call::view_of(nb::handle lent) const {
+  return tensors_ == nullptr || nb::isinstance<View>(lent) ? nb::cast<View>(lent) : tensors_->view(lent);
 }
 
 void Call::settle(const char* name, Device device) {
@@ -42,17 +33,28 @@ void Call::settle(const char* name, Device device) {
                 fmt::format("{} is on {}, so the work cannot go to {}; device= sends only host arrays", name,
                             device.id(), asked_->id()));
   }
-  const nb::object first = on_gpu_[0];
-  stream_ = nb::isinstance<View>(first)
-                ? reinterpret_cast<void*>(nb::cast<std::uintptr_t>(library_.attr("stream")(device.info().index)))
-                : exchanged_stream(first, device);
+  if (tensors_ != nullptr) {
+    stream_ = tensors_->current_stream(device);
+    allocates_ = shares_stream_ = true;
+    return;
+  }
+  stream_ = reinterpret_cast<void*>(nb::cast<std::uintptr_t>(library_.attr("stream")(device.info().index)));
   allocates_ = library_.attr("allocates").is(Py_True);
   shares_stream_ = library_.attr("shares_stream").is(Py_True);
 }
 
 Array Call::take_anywhere(const char* name, nb::handle value, bool writes) {
-  View view = borrow(name, writes ? library_.attr("lend_output")(name, value) : library_.attr("lend")(name, value));
+  if (auto plain = writes ? std::nullopt : import_plain_numpy(value)) return std::move(plain->array);
+  const nb::object lent = writes                                             ? library_.attr("lend_output")(name, value)
+                          : tensors_ != nullptr && tensors_->is_plain(value) ? nb::borrow(value)
+                                                                             : library_.attr("lend")(name, value);
+  View view = view_of(lent);
   if (writes && !view.writable) throw Error(ErrorKind::argument, fmt::format("{} is read-only", name));
+  if (!view.array.device().is_cpu()) {
+    if (on_gpu_.empty() && view.array.is_contiguous()) first_form_.emplace(view.array.shape(), view.array.dtype());
+    on_gpu_.append(lent);
+    settle(name, view.array.device());
+  }
   return std::move(view.array);
 }
 
@@ -75,12 +77,11 @@ Array Call::allocate(const Shape& shape, DType dtype) {
     std::erase_if(allocations_, [](const Allocation& old) { return old.array.buffer().use_count() == 1; });
   try {
     const nb::object first = on_gpu_[0];
-    const bool is_lent_as_view = nb::isinstance<View>(first);
-    const bool is_alike = !is_lent_as_view && first_on_gpu_->shape() == shape && first_on_gpu_->dtype() == dtype &&
-                          first_on_gpu_->is_contiguous();
+    const bool is_alike =
+        tensors_ != nullptr && first_form_ && first_form_->first == shape && first_form_->second == dtype;
     const nb::object made =
-        is_alike ? library_.attr("empty_like")(first) : library_.attr("empty")(first, tuple_of(shape), name_of(dtype));
-    const nb::object lent = is_lent_as_view ? library_.attr("lend")("a result", made) : made;
+        is_alike ? tensors_->empty_like(first) : library_.attr("empty")(first, tuple_of(shape), name_of(dtype));
+    const nb::object lent = tensors_ != nullptr ? made : library_.attr("lend")("a result", made);
     if (!shares_stream_) on_gpu_.append(lent);
     Array array = view_of(lent).array;
     // A library that lacks the type gives bytes.
@@ -95,6 +96,7 @@ Array Call::allocate(const Shape& shape, DType dtype) {
 
 void Call::finish() {
   if (home().is_cpu()) return;
+  if (tensors_ != nullptr) return tensors_->hold(on_gpu_, home(), stream_);
   library_.attr("hold")(on_gpu_, home().info().index, reinterpret_cast<std::uintptr_t>(stream_.native()));
 }
 

@@ -9,6 +9,7 @@
 #include "dlpack.hpp"
 #include "gridstride/error.hpp"
 #include "gridstride/interop.hpp"
+#include "pytorch.hpp"
 
 namespace gridstride::python {
 
@@ -63,11 +64,12 @@ class Call {
     Array array;
   };
 
-  View borrow(const char* name, nb::object lent);
+  View view_of(nb::handle lent) const;
   void settle(const char* name, Device device);
   Array allocate(const Shape& shape, DType dtype);
 
   nb::object library_;
+  Tensors* tensors_;  ///< the library's own, if it is PyTorch
   bool is_automatic_ = false;
   std::optional<Device> asked_;
   std::optional<Device> home_;
@@ -75,8 +77,8 @@ class Call {
   Stream stream_;
   bool allocates_ = false;
   bool shares_stream_ = false;
-  nb::list on_gpu_;  ///< as the library lent them
-  std::optional<Array> first_on_gpu_;
+  nb::list on_gpu_;                                    ///< as the library lent them
+  std::optional<std::pair<Shape, DType>> first_form_;  ///< of the first of them, if it is contiguous
   std::vector<Allocation> allocations_;
   std::exception_ptr refusal_;
 };

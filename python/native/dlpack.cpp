@@ -43,16 +43,6 @@ struct Versioned {
   Tensor tensor;
 };
 
-struct ExchangeTable {
-  Version version;
-  const ExchangeTable* older;
-  void* allocate;
-  int (*tensor_of)(void* object, Versioned** tensor);
-  void* object_of;
-  void* borrow;
-  int (*current_stream)(std::int32_t device_type, std::int32_t index, void** stream);
-};
-
 nb::dlpack::dtype encode(DType type) {
   const Code code = type == DType::boolean    ? Code::Bool
                     : type == DType::bf16     ? Code::Bfloat
@@ -115,15 +105,6 @@ std::shared_ptr<Managed> consume(nb::handle capsule) {
   return own(managed);
 }
 
-const ExchangeTable& table_of(nb::handle object) {
-  const nb::object capsule = object.type().attr("__dlpack_c_exchange_api__");
-  const auto* table = static_cast<const ExchangeTable*>(PyCapsule_GetPointer(capsule.ptr(), "dlpack_exchange_api"));
-  if (table == nullptr) throw nb::python_error();
-  while (table != nullptr && table->version.major != Version().major) table = table->older;
-  if (table == nullptr) throw Error(ErrorKind::type, "an array's library no longer offers DLPack 1");
-  return *table;
-}
-
 /// Consumers refuse a null pointer even where there are no elements.
 void* address_of(const Array& array) {
   alignas(64) static std::array<char, 8> nothing{};
@@ -160,20 +141,49 @@ View import_capsule(nb::handle capsule) {
   throw Error(ErrorKind::type, "__dlpack__ did not give a fresh DLPack capsule");
 }
 
-View import_exchanged(nb::handle object) {
+std::optional<View> import_plain_numpy(nb::handle value) {
+  static const nb::handle array_class = nb::object(nb::module_::import_("numpy").attr("ndarray")).release();
+  static const nb::handle version = nb::make_tuple(Version().major, Version().minor).release();
+  if (!value.type().is(array_class)) return std::nullopt;
+  try {
+    return import_capsule(value.attr("__dlpack__")(nb::arg("max_version") = version));
+  } catch (const nb::python_error& error) {
+    if (!error.matches(PyExc_BufferError)) throw;
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the adapter mends it, or says what is wrong.
+  }
+  return std::nullopt;
+}
+
+struct ExchangeTable {
+  Version version;
+  const ExchangeTable* older;
+  void* allocate;
+  int (*tensor_of)(void* object, void* versioned_out);
+  void* object_of;
+  void* borrow;
+  int (*current_stream)(std::int32_t device_type, std::int32_t index, void** stream);
+};
+
+Exchange::Exchange(nb::handle array_class) {
+  const nb::object capsule = array_class.attr("__dlpack_c_exchange_api__");
+  table_ = static_cast<const ExchangeTable*>(PyCapsule_GetPointer(capsule.ptr(), "dlpack_exchange_api"));
+  if (table_ == nullptr) throw nb::python_error();
+  while (table_ != nullptr && table_->version.major != Version().major) table_ = table_->older;
+  if (table_ == nullptr) throw Error(ErrorKind::type, "an array's library no longer offers DLPack 1");
+}
+
+View Exchange::view(nb::handle array) const {
   Versioned* managed = nullptr;
-  if (table_of(object).tensor_of(object.ptr(), &managed) != 0) {
+  if (table_->tensor_of(array.ptr(), static_cast<void*>(&managed)) != 0) {
     nb::python_error cause;
-    nb::raise_from(cause, PyExc_TypeError, "this %s has no plain memory to read", nb::inst_name(object).c_str());
+    nb::raise_from(cause, PyExc_TypeError, "this %s has no plain memory to read", nb::inst_name(array).c_str());
   }
   return view_of(own(managed));
 }
 
-Stream exchanged_stream(nb::handle object, Device device) {
+Stream Exchange::current_stream(Device device) const {
   void* stream = nullptr;
-  if (table_of(object).current_stream(nb::device::cuda::value, device.info().index, &stream) != 0) {
-    throw nb::python_error();
-  }
+  if (table_->current_stream(nb::device::cuda::value, device.info().index, &stream) != 0) throw nb::python_error();
   return stream;
 }
 

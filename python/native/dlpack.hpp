@@ -2,6 +2,8 @@
 
 #include <nanobind/nanobind.h>
 
+#include <optional>
+
 #include "gridstride/array.hpp"
 
 // Arrays from and to other libraries, with no copy.
@@ -19,11 +21,23 @@ struct View {
 /// Consumes a capsule of either DLPack version.
 View import_capsule(nb::handle capsule);
 
-/// Through the table of C functions that the object's type offers, which costs a tenth of what `__dlpack__` does.
-View import_exchanged(nb::handle object);
+/// Nothing unless `value` is a plain NumPy array that DLPack can describe, and whose elements are aligned.
+std::optional<View> import_plain_numpy(nb::handle value);
 
-/// The stream on which the library behind such an object is now queueing work.
-Stream exchanged_stream(nb::handle object, Device device);
+struct ExchangeTable;
+
+/// The table of C functions that an array class offers, which cost a tenth of what `__dlpack__` does.
+class Exchange {
+ public:
+  explicit Exchange(nb::handle array_class);
+
+  View view(nb::handle array) const;
+  /// The stream on which the library is now queueing work.
+  Stream current_stream(Device device) const;
+
+ private:
+  const ExchangeTable* table_;
+};
 
 /// A capsule that keeps the memory alive. It can be released on any thread, without the GIL.
 nb::object export_capsule(const Array& array, bool versioned);

@@ -1,5 +1,7 @@
 """Work on a GPU keeps its place in the caller's order, and the host does not wait for it."""
 
+import subprocess
+import sys
 import time
 
 import numpy as np
@@ -79,6 +81,18 @@ def test_pytorch_captures_it_in_a_graph(operation):
         result.zero_()
         graph.replay()
         assert first(kind, result) == wanted
+
+
+def test_even_the_first_call_may_be_captured():
+    KINDS["torch-cuda"]()
+    code = """if True:
+        import torch, gridstride as gs
+        x, graph = torch.ones(4, device="cuda"), torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph):
+            y = gs.map("x + 1", x=x)
+        graph.replay()
+        print(y.sum().item())"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "8.0\n"
 
 
 def test_cupy_captures_it_in_a_graph():
@@ -169,7 +183,7 @@ def test_jax_does_not_reuse_an_input_before_it_has_been_read(jax_gpu, operation)
     call, wanted = operation
     cupy = KINDS["cupy-cuda"]()
     x = jax_gpu.make(ONES) * 2
-    call(x).block_until_ready()
+    jax_gpu.jax.block_until_ready((call(x), jax_gpu.jax.numpy.full_like(ONES, -1)))
     with cupy.cupy.cuda.ExternalStream(library_of(x).stream(0)):
         is_stalled = cupy.stall()
     result = call(x)

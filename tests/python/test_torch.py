@@ -123,9 +123,9 @@ def test_results_and_scratch_are_pytorchs_own_memory(cuda):
 
 def test_an_older_pytorch_goes_through_capsules(place, monkeypatch):
     from gridstride import _libraries
-    from gridstride._libraries.torch import ThroughCapsules, Torch
+    from gridstride._libraries.torch import Torch
 
-    monkeypatch.setitem(_libraries._by_type, torch.Tensor, ThroughCapsules(Torch("PyTorch")))
+    monkeypatch.setitem(_libraries._by_type, torch.Tensor, Torch(tensors=None))
     x = torch.arange(6.0, device=place)
     assert torch.equal(gs.map("x + 1", x=x[::2]), x[::2] + 1)
     assert gs.histogram(x, 2, out=torch.zeros(2, dtype=torch.int64, device=place))[0].tolist() == [3, 3]

@@ -12,6 +12,8 @@ class Library:
     allocates = False
     #: Whether `stream` is the library's own, so that its allocator and its next operation are already in order.
     shares_stream = False
+    #: For PyTorch, the native module's own way to read and hold tensors. `stream` and `hold` are then not asked.
+    tensors: _native.Tensors | None = None
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -20,10 +22,7 @@ class Library:
         return value
 
     def lend(self, name: str, value: Any) -> Any:
-        """An input as a `_native.Array`, or as an object with DLPack's C functions. It is ready on `stream`.
-
-        A library that lends such objects also has `empty_like`.
-        """
+        """An input as a `_native.Array` that is ready on `stream`, or as something that `tensors` reads."""
         raise TypeError(f"{name} is a {self.name} array, which has no memory to read here; compute it first")
 
     def lend_output(self, name: str, value: Any) -> Any:

@@ -22,8 +22,6 @@ class Host(Library):
         return value if isinstance(value, np.memmap) else np.asarray(value)
 
     def lend(self, name: str, value: Any) -> _native.Array:
-        if type(value) is np.ndarray and value.dtype in NUMPY_TYPES and value.flags.aligned:
-            return _native.Array(value.__dlpack__(max_version=(1, 0)))
         array = np.asarray(value)
         if isinstance(value, np.ndarray) and isinstance(value, np.ma.MaskedArray):
             raise TypeError(f"{name} is a masked array, and its mask would be lost; pass its filled() or its data")

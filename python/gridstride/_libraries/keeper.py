@@ -22,7 +22,8 @@ class Keeper:
         self._lock = threading.Lock()
         self._held: dict[_Place, tuple[_native.Event, _native.Array]] = {}  # the oldest first
         self._held_bytes = 0
-        self._is_watching = False
+        self._holds_any = threading.Event()
+        self._watcher: threading.Thread | None = None
 
     def hold(self, arrays: list[_native.Array], gpu: int, stream: int) -> None:
         done = _native.Event(gpu, stream)
@@ -32,9 +33,11 @@ class Keeper:
                 self._release(place)
                 self._held[place] = (done, array)
                 self._held_bytes += place.nbytes
-            if not self._is_watching:
-                threading.Thread(target=self._watch, name="gridstride keeper", daemon=True).start()
-                self._is_watching = True
+            if self._watcher is None:
+                self._watcher = threading.Thread(target=self._watch, name="gridstride keeper", daemon=True)
+                self._watcher.start()
+            if not self._holds_any.is_set():
+                self._holds_any.set()
             # A loop that queues work faster than the GPU does it would otherwise fill the memory with its old inputs.
             while self._held_bytes > _SHARE_OF_MEMORY * _native.gpu_memory(gpu):
                 place, (event, _) = next(iter(self._held.items()))
@@ -48,26 +51,27 @@ class Keeper:
             self._held_bytes -= place.nbytes
 
     def _watch(self) -> None:
-        try:
-            while self._release_finished():
-                time.sleep(_POLL_SECONDS)
-        except RuntimeError:  # The context is lost, and the caller's next operation will say so.
-            with self._lock:
-                self._held.clear()
-                self._held_bytes = 0
-                self._is_watching = False
+        while self._holds_any.wait():
+            time.sleep(_POLL_SECONDS)
+            self._release_finished()
 
-    def _release_finished(self) -> bool:
-        """Returns whether anything is still held."""
+    def _release_finished(self) -> None:
         with self._lock:
             busy: set[tuple[int, int]] = set()
             for place, (event, _) in list(self._held.items()):
-                if place[:2] not in busy and event.has_happened():
+                if place[:2] not in busy and _has_ended(event):
                     self._release(place)
                 else:
                     busy.add(place[:2])
-            self._is_watching = bool(self._held)
-            return self._is_watching
+            if not self._held:
+                self._holds_any.clear()
+
+
+def _has_ended(event: _native.Event) -> bool:
+    try:
+        return event.has_happened()
+    except RuntimeError:  # The context is lost, and the caller's next operation will say so.
+        return True
 
 
 KEEPER = Keeper()

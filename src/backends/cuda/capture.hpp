@@ -11,7 +11,7 @@ inline bool is_capturing(const Stream& stream) {
   return driver().cuStreamIsCapturing.unchecked(stream.native(), &status) != 0 || status != 0;
 }
 
-/// While any thread captures a graph, loading code or asking about an event spoils it by default. This allows both.
+/// While any thread captures a graph, calls such as loading code or asking about an event spoil it. This allows them.
 class RelaxedCapture {
  public:
   RelaxedCapture() { driver().cuThreadExchangeStreamCaptureMode(&mode_); }

@@ -53,13 +53,28 @@ class DeviceBuffer final : public Buffer {
 
 }  // namespace
 
+CUmemoryPool Gpu::pool() {
+  std::call_once(pool_made_, [&] {
+    if (attribute(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED) == 0) return;
+    const RelaxedCapture relaxed;
+    const CUmemPoolProps kind{
+        .allocType = CU_MEM_ALLOCATION_TYPE_PINNED, .locationType = CU_MEM_LOCATION_TYPE_DEVICE, .locationId = handle_};
+    driver().cuMemPoolCreate(&pool_, &kind);
+    // Enough that repeated calls never go back to the driver, while other libraries keep most of the memory.
+    std::uint64_t kept = info().memory_bytes / 4;
+    driver().cuMemPoolSetAttribute(pool_, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &kept);
+  });
+  return pool_;
+}
+
 std::shared_ptr<Buffer> Gpu::allocate(std::int64_t bytes, const Stream& stream) {
   const ContextScope scope(device());
+  const bool pooled = pool() != nullptr;
   CUdeviceptr memory = 0;
   int result = CUDA_ERROR_OUT_OF_MEMORY;
   if (bytes <= info().memory_bytes) {
-    result = pool_ != nullptr ? driver().cuMemAllocFromPoolAsync.unchecked(&memory, bytes, pool_, stream.native())
-                              : driver().cuMemAlloc_v2.unchecked(&memory, bytes);
+    result = pooled ? driver().cuMemAllocFromPoolAsync.unchecked(&memory, bytes, pool_, stream.native())
+                    : driver().cuMemAlloc_v2.unchecked(&memory, bytes);
   }
   if (result == CUDA_ERROR_OUT_OF_MEMORY) {
     std::size_t free = 0;
@@ -68,14 +83,14 @@ std::shared_ptr<Buffer> Gpu::allocate(std::int64_t bytes, const Stream& stream) 
     fail(ErrorKind::memory, "too little memory on {} for {} more: {} of its {} are free", device().id(),
          format_bytes(bytes), format_bytes(static_cast<std::int64_t>(free)), format_bytes(info().memory_bytes));
   }
-  pool_ != nullptr ? driver().cuMemAllocFromPoolAsync.check(result) : driver().cuMemAlloc_v2.check(result);
-  return std::make_shared<DeviceBuffer>(memory, bytes, device(), stream, pool_ != nullptr);
+  pooled ? driver().cuMemAllocFromPoolAsync.check(result) : driver().cuMemAlloc_v2.check(result);
+  return std::make_shared<DeviceBuffer>(memory, bytes, device(), stream, pooled);
 }
 
 void Gpu::release_memory() {
   const ContextScope scope(device());
   driver().cuCtxSynchronize();
-  if (pool_ != nullptr) driver().cuMemPoolTrimTo(pool_, 0);
+  if (pool() != nullptr) driver().cuMemPoolTrimTo(pool_, 0);
 }
 
 void Gpu::upload(const void* host, const Array& into, const Stream& stream) {

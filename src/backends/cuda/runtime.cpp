@@ -60,16 +60,7 @@ Gpu::Gpu(CUdevice handle, int index)
 int Gpu::attribute(int which) const { return attribute_of(handle_, which); }
 
 void Gpu::start() {
-  std::call_once(started_, [&] {
-    driver().cuDevicePrimaryCtxRetain(&context_, handle_);
-    if (attribute(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED) == 0) return;
-    const CUmemPoolProps kind{
-        .allocType = CU_MEM_ALLOCATION_TYPE_PINNED, .locationType = CU_MEM_LOCATION_TYPE_DEVICE, .locationId = handle_};
-    driver().cuMemPoolCreate(&pool_, &kind);
-    // Enough that repeated calls never go back to the driver, while other libraries keep most of the memory.
-    std::uint64_t kept = info().memory_bytes / 4;
-    driver().cuMemPoolSetAttribute(pool_, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &kept);
-  });
+  std::call_once(started_, [&] { driver().cuDevicePrimaryCtxRetain(&context_, handle_); });
 }
 
 void* Gpu::native_context() {

@@ -35,12 +35,15 @@ class Gpu final : public Runtime {
  private:
   Device device() { return Device(*this); }
   CUmodule load(const Program& program);
+  /// Made on first use. Null where the driver has no pools, as on some virtual GPUs.
+  CUmemoryPool pool();
 
   CUdevice handle_;
   Properties properties_;
   std::once_flag started_;
   CUcontext context_ = nullptr;
-  CUmemoryPool pool_ = nullptr;  ///< null where the driver has no pools, as on some virtual GPUs
+  std::once_flag pool_made_;
+  CUmemoryPool pool_ = nullptr;
   OnceMap<CUmodule> modules_;
   OnceMap<Function> functions_;
 };

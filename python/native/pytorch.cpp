@@ -1,0 +1,25 @@
+#include "pytorch.hpp"
+
+namespace gridstride::python {
+
+Tensors::Tensors(nb::handle torch)
+    : type_(torch.attr("Tensor")),
+      exchange_(type_),
+      empty_like_(torch.attr("empty_like")),
+      current_stream_(torch.attr("cuda").attr("current_stream")),
+      is_neg_(type_.attr("is_neg")),
+      record_stream_(type_.attr("record_stream")),
+      requires_grad_(nb::steal(PyUnicode_InternFromString("requires_grad"))) {}
+
+bool Tensors::is_plain(nb::handle value) const {
+  return value.type().is(type_) && nb::getattr(value, requires_grad_).is(Py_False) && is_neg_(value).is(Py_False);
+}
+
+void Tensors::hold(const nb::list& tensors, Device device, const Stream& stream) {
+  const int gpu = device.info().index;
+  nb::object& current = streams_[{gpu, stream.native()}];
+  if (!current.is_valid()) current = current_stream_(gpu);
+  for (const nb::handle tensor : tensors) record_stream_(tensor, current);
+}
+
+}  // namespace gridstride::python

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <map>
+#include <utility>
+
+#include "dlpack.hpp"
+
+namespace gridstride::python {
+
+/// The steps of PyTorch's adapter that every call takes. In Python they would cost as much as the launch does.
+class Tensors {
+ public:
+  /// `torch` must have DLPack's table of C functions.
+  explicit Tensors(nb::handle torch);
+
+  /// Whether the adapter's `lend` would have nothing to check or resolve.
+  bool is_plain(nb::handle value) const;
+
+  View view(nb::handle tensor) const { return exchange_.view(tensor); }
+  Stream current_stream(Device device) const { return exchange_.current_stream(device); }
+  nb::object empty_like(nb::handle tensor) const { return empty_like_(tensor); }
+
+  /// Tells the allocator not to reuse these before the work now queued on the current stream has ended.
+  void hold(const nb::list& tensors, Device device, const Stream& stream);
+
+ private:
+  nb::object type_;
+  Exchange exchange_;
+  nb::object empty_like_;
+  nb::object current_stream_;
+  nb::object is_neg_;
+  nb::object record_stream_;
+  nb::object requires_grad_;
+  /// By GPU and handle. Making one takes longer than a small `map`.
+  std::map<std::pair<int, void*>, nb::object> streams_;
+};
+
+}  // namespace gridstride::python
