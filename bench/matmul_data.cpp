@@ -88,6 +88,10 @@ std::vector<DataKind> data_kinds() {
       from_expressions("tiny by huge", "x * 1e-30", "x * 1e30"),
       from_expressions("exponents over 2^40", "x * 2**(40 * u - 20)", "x * 2**(40 * u - 20)"),
       from_expressions("triangular", "where(col >= row, x, 0)", "where(col >= row, x, 0)"),
+      from_expressions("banded", "where(abs(col - row) < 256, x, 0)", "where(abs(col - row) < 256, x, 0)"),
+      from_expressions("banded, over 2^30", "where(abs(col - row) < 256, x * 2**(30 * u), 0)",
+                       "where(abs(col - row) < 256, x, 0)"),
+      from_expressions("98% zeros at random", "where(u < 0.02, x, 0)", "where(u < 0.02, x, 0)"),
       from_expressions("opposed scales along K", "x * 2.0**(col % 81 - 40)", "x * 2.0**(40 - row % 81)"),
   };
 }

@@ -236,6 +236,41 @@ TEST_P(TensorPaths, RepairOnlyWhatTheGuardDoubts) {
   }
 }
 
+/// Zero but for `where`, and there one value in seven is faint.
+Array sparse_with_faint(const Shape& shape, const std::string& where) {
+  return map("f32(where(" + where + ", where(i % 7 == 3, 2.0**-45, 1) * (1 + x), 0))",
+             {{"x", random(shape, DType::f32, 1)}});
+}
+
+TEST_P(TensorPaths, TrustZerosWhereARowAndAColumnDoNotMeet) {
+  // The first row starts just after the even columns end, and the last ends just before the odd ones start.
+  const Array a = sparse_with_faint({2, 300, 2100}, "(col > 1000 + row) & (col < 1030 + row)");
+  const Array b = sparse_with_faint({2, 2100, 200}, "where(col % 2 == 0, row <= 1000, row >= 1329)");
+  for (const Storage storage : all_storages) {
+    const Array left = stored_as(a, storage, device());
+    const Array right = stored_as(b, storage, device());
+    EXPECT_EQ(path_of(left, right).find("fma"), std::string::npos) << path_of(left, right);
+    EXPECT_TRUE(multiplies(left, right));
+  }
+  a.values<float>()[1010] = HUGE_VALF;
+  EXPECT_TRUE(multiplies(a.to(device()), b.to(device())));
+}
+
+TEST_P(TensorPaths, DoubtZerosWhereARowAndAColumnMeetInOneFaintTerm) {
+  // Row i and column i share one step, whose value the halves lose. It falls in each place of a thread's patch.
+  for (const char* before : {"step < at", "step > at"}) {
+    const auto lines = [&](const std::string& side, const char* shared) {
+      const Array at = map("row * 9 + 20", {}, {.shape = Shape{230, 1}});
+      return map("f32(where(step == at, " + std::string(shared) + ", " + side + "))",
+                 {{"at", at}, {"step", map("i", {}, {.shape = Shape{2100}})}});
+    };
+    const Array faint = lines(before, "2.0**-60").to(device());
+    const Array plain = lines("~(" + std::string(before) + ")", "1").to(device());
+    EXPECT_TRUE(multiplies(faint, plain.transpose()));
+    EXPECT_TRUE(multiplies(plain, faint.transpose()));
+  }
+}
+
 TEST_P(TensorPaths, AddAnAddend) {
   for (const Shape& addend : {Shape{260}, {300, 1}, {300, 260}, {2, 1, 260}, {}})
     EXPECT_TRUE(adds({2, 300, 400}, {2, 400, 260}, addend, device()));

@@ -22,6 +22,7 @@ namespace {
 struct Halves {
   CUdeviceptr panels;
   CUdeviceptr facts;
+  CUdeviceptr spans;
   std::uint32_t bands;
   std::uint32_t batch_bands;
 };
@@ -50,6 +51,7 @@ struct SplitPlan {
 };
 
 constexpr std::int64_t line_facts_bytes = 16;
+constexpr std::int64_t line_span_bytes = 8;
 constexpr std::int64_t strips_in_tile = 16;
 constexpr std::int64_t strip_elements = 1024;
 constexpr std::int64_t wgmma_threads = 384;
@@ -127,8 +129,9 @@ class TensorProduct {
     }
     const CUdeviceptr base = address(queue_, scratch_);
     doubts_offset_ = static_cast<std::int64_t>(job_.doubts);
-    for (CUdeviceptr* offset : {&job_.a_halves.panels, &job_.a_halves.facts, &job_.b_halves.panels,
-                                &job_.b_halves.facts, &job_.verdicts, &job_.doubts, &job_.parts, &split_.maxima}) {
+    for (CUdeviceptr* offset :
+         {&job_.a_halves.panels, &job_.a_halves.facts, &job_.a_halves.spans, &job_.b_halves.panels,
+          &job_.b_halves.facts, &job_.b_halves.spans, &job_.verdicts, &job_.doubts, &job_.parts, &split_.maxima}) {
       *offset += base;
     }
     return true;
@@ -179,7 +182,7 @@ class TensorProduct {
     const std::int64_t bands = ceil_div(lines, panel_lines);
     const std::int64_t all_bands = bands * (batch_stride == 0 ? 1 : job_.g.batches);
     halves = {place(all_bands * job_.depth * panel_bytes), place(all_bands * panel_lines * line_facts_bytes),
-              narrow(bands), narrow(batch_stride == 0 ? 0 : bands)};
+              place(all_bands * panel_lines * line_span_bytes), narrow(bands), narrow(batch_stride == 0 ? 0 : bands)};
     return all_bands * panel_lines / choice_.halving.lines;
   }
 

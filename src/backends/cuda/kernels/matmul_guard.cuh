@@ -2,7 +2,8 @@
 //
 // A faint value errs by at most 2^-25 of a scaled unit. By Cauchy and Schwarz, the faint values of a row cost a sum at
 // most 2^-25 * sqrt(their count * the column's sum of squares), and likewise for a column's. |sum| is never more than
-// |A||B|, so a sum that is large beside that cost keeps the promise. Any other is left for matmul_repair.
+// |A||B|, so a sum that is large beside that cost keeps the promise. So does a zero, if the row's values end before
+// the column's begin or the other way round. Any other is left for matmul_repair.
 //
 // A warp judges a strip of 16 x 64 outputs, and leaves a verdict: 0 if it trusts them all, the places of up to four
 // that it does not, or `whole_strip`.
@@ -68,6 +69,22 @@ struct LaneOutputs {
   Quad<f32> quads[8];
 };
 
+// A mask of the outputs that have a factor of zero in every term. An infinity or a NaN has made such an output NaN.
+__device__ inline u32 sure_zeros(const TensorJob& job, u32 batch, i64 top, i64 left, const LaneOutputs& outputs) {
+  const LineSpan* rows = job.a_halves.spans + job.a_halves.band_index(batch, 0) * panel_lines + top;
+  const LineSpan* columns = job.b_halves.spans + job.b_halves.band_index(batch, 0) * panel_lines + left;
+  u32 zeros = 0;
+#pragma unroll
+  for (int c = 0; c < 16; ++c) {
+#pragma unroll
+    for (int r = 0; r < 2; ++r) {
+      const bool misses = rows[2 * r].misses(columns[c / 4 * 16 + c % 4], job.g.k);
+      zeros |= u32(misses & (outputs.quads[4 * r + c / 4].at[c % 4] == 0)) << 16 * r + c;
+    }
+  }
+  return zeros;
+}
+
 // Every case but the plain one. It is a call, since a copy for each strip would overflow the instruction cache.
 __device__ __noinline__ u64 store_with_care(const TensorJob& job, u32 batch, i64 top, i64 left, u32 doubted,
                                             LaneOutputs outputs) {
@@ -76,6 +93,7 @@ __device__ __noinline__ u64 store_with_care(const TensorJob& job, u32 batch, i64
   for (int q = 0; q < 4; ++q) columns |= first_of_four(columns_left - 16 * q) << 4 * q;
   const u32 inside = (rows_left > 0 ? columns : 0) | (rows_left > 2 ? columns << 16 : 0);
   doubted &= inside;
+  if (doubted != 0) doubted &= ~sure_zeros(job, batch, top, left, outputs);
   const u64 verdict = __any_sync(all_lanes, doubted != 0) ? name_doubts(doubted, job.doubts) : 0;
   if (verdict == whole_strip) return verdict;
 

@@ -33,6 +33,17 @@ struct alignas(16) LineFacts {
   f32 inexact;  // 1 if any value needs its lo half, or else 0
 };
 
+// Where a line's values other than zero lie along K. Each end is counted from the far side, so that both only grow as
+// values are found, and both are 0 for a line of zeros.
+struct alignas(8) LineSpan {
+  u32 up_to_last;
+  u32 from_first;
+
+  __device__ bool misses(LineSpan other, u32 k) const {
+    return min(up_to_last + other.from_first, from_first + other.up_to_last) <= k;
+  }
+};
+
 // What the guard handed on to matmul_repair, in all.
 struct Doubts {
   u32 elements;
@@ -43,6 +54,7 @@ struct Doubts {
 struct Halves {
   u8* panels;        // [batch][band of 128 lines][panel along K]
   LineFacts* facts;  // [batch][line, padded to whole bands]
+  LineSpan* spans;   // likewise
   u32 bands;
   u32 batch_bands;  // the step from batch to batch: `bands`, or 0
 

@@ -41,17 +41,28 @@ __device__ inline f32 from_half(u16 half) {
 }
 
 // Each lane has values for four lines, shared with its three neighbours. This leaves lane i with line i % LINES,
-// combined over the warp.
-template <class Combine>
-__device__ f32 across_warp(const f32 (&values)[4], Combine combine) {
-  const auto trade = [&](f32 low, f32 high, int distance) {
+// combined over those four lanes.
+template <class T, class Combine>
+__device__ T across_neighbours(const T (&values)[4], Combine combine) {
+  const auto trade = [&](T low, T high, int distance) {
     const bool keeps_high = threadIdx.x & distance;
     return combine(keeps_high ? high : low, __shfl_xor_sync(all_lanes, keeps_high ? low : high, distance));
   };
-  f32 value = trade(trade(values[0], values[1], 1), trade(values[2], values[3], 1), 2);
+  return trade(trade(values[0], values[1], 1), trade(values[2], values[3], 1), 2);
+}
+
+// The same, combined over the warp.
+template <class Combine>
+__device__ f32 across_warp(const f32 (&values)[4], Combine combine) {
+  f32 value = across_neighbours(values, combine);
   for (int distance = LINES; distance < warp_size; distance *= 2)
     value = combine(value, __shfl_xor_sync(all_lanes, value, distance));
   return value;
+}
+
+__device__ inline void widen(LineSpan& span, LineSpan more) {
+  atomicMax(&span.up_to_last, more.up_to_last);
+  atomicMax(&span.from_first, more.from_first);
 }
 
 // Combines the warps' values for line i % LINES in thread i, always in the same order.
@@ -79,7 +90,8 @@ class Slab {
     const i64 line = i64{group % groups_in_batch} * LINES + first_line();
     lines_left_ = min((is_a ? job.g.m : job.g.n) - line, i64{4});
     source_ = (is_a ? job.a : job.b) + group / groups_in_batch * strides_.batch + line * strides_.line;
-    facts_ = halves.facts + i64{group} * LINES + threadIdx.x % LINES;
+    facts_ = halves.facts + i64{group} * LINES;
+    spans_ = halves.spans + i64{group} * LINES;
     panels_ = halves.panels + i64{group / (panel_lines / LINES)} * job.depth * panel_bytes;
     line_in_panel_ = line % panel_lines;
   }
@@ -99,20 +111,22 @@ class Slab {
   }
 
   // Goes backwards, since what was read last is likeliest to be near.
-  __device__ void split(f32 largest, f32 (&of_warp)[3][warps][LINES]) {
+  __device__ void split(f32 largest, f32 (&of_warp)[3][warps][LINES], LineSpan (&spans)[LINES]) {
     // The power of two that brings the largest value to [2^14, 2^15), as far as a float can hold it.
     const int exponent = largest == 0 ? 0 : max(int(__float_as_uint(largest) >> 23) - 127 - 14, -126);
     f32 faint[4] = {}, squares[4] = {}, inexact[4] = {};
     if (!ONE_PASS) load(end_round_ - 1);
     for (int round = end_round_ - 1;; load(--round)) {
       const u32 piece = round * (round_steps / 8) + threadIdx.x / LINES * 4 + threadIdx.x % 4;
+      u32 present[4] = {};
 #pragma unroll
       for (int i = 0; i < 4; ++i) {
         const f32 scale = __int_as_float((127 - __shfl_sync(all_lanes, exponent, first_line() + i)) << 23);
         if (piece / 8 >= job_.depth) continue;
         u8* into = panels_ + i64{piece / 8} * panel_bytes + piece_offset(slot_of_line(line_in_panel_ + i), piece % 8);
-        split_eight(patch_.at[i], scale, into, faint[i], squares[i], inexact[i]);
+        split_eight(patch_.at[i], scale, into, faint[i], squares[i], inexact[i], present[i]);
       }
+      widen_span(spans[threadIdx.x % LINES], round, present);
       if (round == first_round_) break;
     }
 
@@ -126,17 +140,20 @@ class Slab {
                     fminf(across_warps(of_warp[2], add), 1)};
     // Faint values may vanish when squared, so any at all count as some energy.
     facts.energy = fmaxf(ceilf(across_warps(of_warp[1], add) * 0x1.01p-30f), fminf(facts.faint, 1));
+    const int line = threadIdx.x;
     if (ONE_PASS) {
-      *facts_ = facts;
+      facts_[line] = facts;
+      spans_[line] = spans[line];
     } else {
-      if (first_round_ == 0) facts_->unscale = facts.unscale;
-      atomicAdd(&facts_->faint, facts.faint);
-      atomicAdd(&facts_->energy, facts.energy);
-      atomicMax(reinterpret_cast<u32*>(&facts_->inexact), __float_as_uint(facts.inexact));
+      if (first_round_ == 0) facts_[line].unscale = facts.unscale;
+      atomicAdd(&facts_[line].faint, facts.faint);
+      atomicAdd(&facts_[line].energy, facts.energy);
+      atomicMax(reinterpret_cast<u32*>(&facts_[line].inexact), __float_as_uint(facts.inexact));
+      widen(spans_[line], spans[line]);
     }
   }
 
-  __device__ void clear_facts() const { *facts_ = {}; }
+  __device__ void clear_facts() const { facts_[threadIdx.x] = {}, spans_[threadIdx.x] = {}; }
 
  private:
   __device__ static int first_line() { return threadIdx.x % LINES / 4 * 4; }
@@ -176,8 +193,8 @@ class Slab {
   }
 
   // An infinity leaves NaN in its lo half, which reaches every sum of its line, and the guard trusts no NaN.
-  __device__ void split_eight(const f32 (&values)[8], f32 scale, u8* into, f32& faint, f32& squares,
-                              f32& inexact) const {
+  __device__ void split_eight(const f32 (&values)[8], f32 scale, u8* into, f32& faint, f32& squares, f32& inexact,
+                              u32& present) const {
     Quad<u32> hi, lo;
 #pragma unroll
     for (int pair = 0; pair < 4; ++pair) {
@@ -186,6 +203,8 @@ class Slab {
       lo.at[pair] = to_halves(first - from_half(hi.at[pair]), second - from_half(hi.at[pair] >> 16));
       if (fabsf(first) < job_.faint_below && values[2 * pair] != 0) faint += 1;
       if (fabsf(second) < job_.faint_below && values[2 * pair + 1] != 0) faint += 1;
+      if (values[2 * pair] != 0) present |= 1 << step_of(2 * pair);
+      if (values[2 * pair + 1] != 0) present |= 1 << step_of(2 * pair + 1);
       squares = fmaf(first, first, fmaf(second, second, squares));
     }
     if ((lo.at[0] | lo.at[1] | lo.at[2] | lo.at[3]) != 0) inexact = 1;
@@ -193,11 +212,22 @@ class Slab {
     *reinterpret_cast<Quad<u32>*>(into + plane_bytes) = lo;
   }
 
+  // `present` has a bit for each of the patch's values that is not zero. Four lanes' patches make 32 steps in a row.
+  __device__ void widen_span(LineSpan& span, int round, u32 (&present)[4]) const {
+#pragma unroll
+    for (u32& bits : present) bits <<= threadIdx.x % 4 * 4;
+    const u32 steps = across_neighbours(present, [](u32 x, u32 y) { return x | y; });
+    const u32 start = round * round_steps + threadIdx.x / LINES * 32;
+    const LineSpan found{start + 32 - __clz(steps), u32(job_.g.k) - start - __clz(__brev(steps))};
+    widen(span, steps != 0 ? found : LineSpan{});
+  }
+
   const TensorJob& job_;
   const OperandStrides& strides_;
   const int first_round_, end_round_;
   const f32* source_;
   LineFacts* facts_;
+  LineSpan* spans_;
   u8* panels_;
   int lines_left_, line_in_panel_;
   Patch patch_;
@@ -232,7 +262,10 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
     matmul_split(const __grid_constant__ TensorJob job, const __grid_constant__ SplitPlan plan) {
   __shared__ f32 largest_of_warp[warps][LINES];
   __shared__ f32 facts_of_warp[3][warps][LINES];
+  __shared__ LineSpan spans[LINES];
   const u32 number = gridDim.x - 1 - blockIdx.x;
+  if (threadIdx.x < LINES) spans[threadIdx.x] = {};
+  if (!ONE_PASS) __syncthreads();
   if (!ONE_PASS) wait_for_earlier_kernels();
   release_next_kernel();
   if (number == 0 && threadIdx.x == 0) *job.doubts = {};
@@ -245,6 +278,6 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
 #pragma unroll 8
       for (u32 other = 0; other < plan.slabs; ++other) largest = fmaxf(largest, __ldcg(maxima + other * LINES));
     }
-    slab.split(largest, facts_of_warp);
+    slab.split(largest, facts_of_warp, spans);
   });
 }
