@@ -44,7 +44,10 @@ const std::vector<HistogramCase>& histogram_cases() {
       {"u16, 4096 bins", DType::u16, 4096, Kind::even, 0.6},
       {"u16, 65536 bins", DType::u16, 65536, Kind::even, 0.5},
       {"u16, 1000 bins", DType::u16, 1000},
-      {"f16, 256 bins", DType::f16, 256},
+      {"f16, 256 bins", DType::f16, 256, Kind::even, 0.85},
+      {"bf16, 256 bins", DType::bf16, 256, Kind::even, 0.85},
+      {"f16, 256 bins over 95% of the span", DType::f16, 256, Kind::tails},
+      {"bf16, 256 bins over 95% of the span", DType::bf16, 256, Kind::tails},
       {"f32, 256 bins"},
       {"f32, 1000 bins", DType::f32, 1000, Kind::even, 0.9},
       {"f32, 10000 bins", DType::f32, 10000, Kind::even, 0.9},
@@ -97,6 +100,7 @@ HistogramWork::HistogramWork(const HistogramCase& which, Spread spread, std::int
 }
 
 Range HistogramWork::range() const {
+  if (which_.kind == Kind::tails) return {0.025, 0.975};
   return is_float(which_.type) ? Range{0, 1} : *Bins::per_value(which_.type)->range;
 }
 

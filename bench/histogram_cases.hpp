@@ -15,7 +15,7 @@ enum class Spread : std::uint8_t { uniform, normal, constant };
 inline constexpr std::array spreads{Spread::uniform, Spread::normal, Spread::constant};
 
 struct HistogramCase {
-  enum class Kind : std::uint8_t { even, edges, log_edges, weights, joint, channels, rows, columns, expression };
+  enum class Kind : std::uint8_t { even, tails, edges, log_edges, weights, joint, channels, rows, columns, expression };
 
   std::string name;
   DType type = DType::f32;

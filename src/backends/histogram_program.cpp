@@ -119,7 +119,7 @@ std::string slots_source(const HistogramPlan& plan, const Reading& reading) {
   const auto& weight = plan.source.weight;
   return text + fmt::format(
                     "DEVICE Place place_of(const Pack* pack, int element, const Rules* rules, TABLE u8* tables) {{\n"
-                    "  Place place = {{0, false, false, false}};\n{}  return place;\n}}\n"
+                    "  Place place = {{0, false, false, false, false}};\n{}  return place;\n}}\n"
                     "DEVICE Counter weight_of(const Pack* pack, int element) {{ return {}; }}\n",
                     placing,
                     weight ? decoded(weight->type, element_of(weight->first_view, weight->type, reading)) : "1");

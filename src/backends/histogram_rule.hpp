@@ -20,9 +20,9 @@ class Number {
   explicit Number(T value) {
     std::memcpy(&bits_, &value, sizeof value);
   }
-  /// `type` is f32 or f64.
+  /// `type` is f64, or else f32 or f16, which are both held as f32.
   static Number real(double value, DType type) {
-    return type == DType::f32 ? Number(static_cast<float>(value)) : Number(value);
+    return type == DType::f64 ? Number(value) : Number(static_cast<float>(value));
   }
 
   template <class T>

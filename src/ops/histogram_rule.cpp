@@ -51,17 +51,28 @@ Key key_beside(Edge edge, bool above) {
   return key;
 }
 
+/// How far an edge before the last can lie from `k * step + low`. In f16 there are few edges, and the bound for any
+/// would rule out most ranges, so they are measured.
+double edge_error(Edges& edges, const Edges::Spacing& spacing) {
+  if (spacing.type != DType::f16) return spacing.error();
+  const std::span<const Half> values = edges.values().values<Half>();
+  double error = 0;
+  for (std::int64_t k = 0; k < edges.bins(); ++k) {
+    error = std::max(error, std::abs(widen(values[k]) - (static_cast<double>(k) * spacing.step + spacing.range.low)));
+  }
+  return error;
+}
+
 template <class Key>
-std::optional<BinRule> even_rule(const Edges::Spacing& spacing, std::int64_t bins) {
+std::optional<BinRule> even_rule(Edges& edges, const Edges::Spacing& spacing) {
   constexpr DType key = dtype_of<Key>();
   const auto [low, high] = spacing.range;
   // Scaling must land within half a bin of the truth, so that the edge it names is one of the value's own two.
-  const double scaling_error = unit_roundoff(key) * (std::abs(low) / spacing.step + 3 * static_cast<double>(bins));
+  const double scaling_error =
+      unit_roundoff(key) * (std::abs(low) / spacing.step + 3 * static_cast<double>(edges.bins()));
   const double limit = key == DType::f32 || spacing.worked_in == DType::f32 ? 0x1p100 : 0x1p900;
   const bool in_reach = spacing.step > 1 / limit && std::max(-low, high) < limit;
-  if (spacing.type == DType::f16 || !in_reach || scaling_error + spacing.error() / spacing.step > 0.49) {
-    return std::nullopt;
-  }
+  if (!in_reach || scaling_error + edge_error(edges, spacing) / spacing.step > 0.49) return std::nullopt;
   return BinRule{.kind = BinRule::Kind::even,
                  .key = key,
                  .worked_in = spacing.worked_in,
@@ -149,10 +160,10 @@ BinRule cheapest_rule(Edges& edges, DType type, bool avoid_f64) {
   if (const auto& spacing = edges.spacing(); spacing && (spacing->type == DType::f64 || fits_f32(type))) {
     if (auto rule = shift_rule(*spacing, type)) return *rule;
     if (fits_f32(type) && (!avoid_f64 || spacing->worked_in != DType::f64)) {
-      if (auto rule = even_rule<float>(*spacing, edges.bins())) return *rule;
+      if (auto rule = even_rule<float>(edges, *spacing)) return *rule;
     }
-    if (!fits_f32(type) || !avoid_f64) {
-      if (auto rule = even_rule<double>(*spacing, edges.bins())) return *rule;
+    if (spacing->type != DType::f16 && (!fits_f32(type) || !avoid_f64)) {
+      if (auto rule = even_rule<double>(edges, *spacing)) return *rule;
     }
   }
   if (fits_f32(type)) return search_rule<float, double>(edges.values());

@@ -134,6 +134,33 @@ TEST_P(HistogramPaths, AgreeAtAndBesideEveryEdgeOfAnyBins) {
   });
 }
 
+TEST_P(HistogramPaths, AgreeOnEverySixteenBitFloat) {
+  const Array patterns = map("i", {}, {.shape = Shape{1 << 16}, .dtype = DType::u16});
+  const int elsewhere = compiles_slowly() ? 8 : 100;
+  for_all(device().is_cpu() ? 400 : elsewhere, [&](Draw& draw) {
+    const Array all = patterns.view(draw.one_of({DType::f16, DType::f16, DType::bf16}));
+    const double scale = std::ldexp(draw.one_of({1.0, 1 / 3.0}), static_cast<int>(draw.integer(-22, 6)));
+    const double low = static_cast<double>(draw.integer(-500, 100)) * scale;
+    const Range range{low, low + static_cast<double>(draw.integer(100, 900)) * scale};
+    Bins bins{.count = draw.one_of<std::int64_t>({256, draw.integer(1, 300), draw.integer(1, 1500)})};
+    if (draw.flag()) bins.range = range;
+    const Array ends = Array::of({range.low, range.high}).astype(all.dtype());
+    try {
+      histogram(ends, {bins.count, bins.range});
+    } catch (const Error& error) {
+      return contains(error.what(), "is too narrow");
+    }
+    const Array within = map("clip(x, a, b)", {{"x", all}, {"a", ends.select(0, 0)}, {"b", ends.select(0, 1)}});
+    return agrees(Samples::of(bins.range ? all : within), {.bins = {bins}});
+  });
+}
+
+TEST_P(HistogramPaths, CountAValueOnAFirstEdgeThatWasRoundedDown) {
+  // The edge is 1024, which lies 0.4 of a bin below the range as given.
+  EXPECT_TRUE(agrees(Samples::of(Array::of({1024.0F})), {.bins = {{10, Range{1024.00006, 1024.00156}}}}));
+  EXPECT_TRUE(agrees(Samples::of(Array::of({1024.0F}).astype(DType::f16)), {.bins = {{10, Range{1024.45, 1039.45}}}}));
+}
+
 TEST_P(HistogramPaths, AgreeOnAnyLayoutAndAxes) {
   for_all(cases(1200), [&](Draw& draw) {
     Shape shape(draw.integer(1, 4));

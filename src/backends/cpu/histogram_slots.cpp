@@ -51,22 +51,47 @@ HWY_NOINLINE void place_by_shift(const BinRule& rule, const void* HWY_RESTRICT k
   });
 }
 
+/// The nearest f16, for a value within its range. Adding a number whose last bit is worth an f16's does the rounding.
+template <class Real>
+HWY_INLINE Real nearest_f16(Real value) {
+  using Bits = hwy::MakeSigned<Real>;
+  constexpr Bits exponent_bits = __builtin_bit_cast(Bits, std::numeric_limits<Real>::infinity());
+  constexpr Bits least_normal = __builtin_bit_cast(Bits, Real{0x1p-14});
+  const Bits power = __builtin_bit_cast(Bits, value) & exponent_bits;
+  const Real large = __builtin_bit_cast(Real, power < least_normal ? least_normal : power) *
+                     (Real{0x1.8p-10} / std::numeric_limits<Real>::epsilon());
+  return value + large - large;
+}
+
+/// Edge k as NumPy computes it.
+template <class Work, class Rounded, class Real>
+HWY_INLINE auto even_edge(std::int32_t k, Real start, Real step) {
+  Real product = static_cast<Real>(k) * step;
+  if constexpr (std::is_same_v<Work, Half>) product = nearest_f16(product);
+  if constexpr (std::is_same_v<Rounded, Half>) {
+    return static_cast<float>(nearest_f16(product + start));
+  } else {
+    return static_cast<Rounded>(product + start);
+  }
+}
+
 template <class Key, class Work, class Rounded>
 HWY_NOINLINE void place_evenly(const BinRule& rule, const void* HWY_RESTRICT keys, std::int64_t count,
                                std::uint32_t* HWY_RESTRICT slots) {
   using Bits = hwy::MakeUnsigned<Key>;
-  // From this value on, a float's low bits are the nearest integer. Unlike a cast, that is defined for any key.
-  constexpr Key integers = 1 / std::numeric_limits<Key>::epsilon();
+  using Real = std::conditional_t<std::is_same_v<Work, double>, double, float>;
+  // Around this value, a float's low bits are the nearest integer. Unlike a cast, that is defined for any key.
+  constexpr Key integers = Key{1.5} / std::numeric_limits<Key>::epsilon();
   const auto origin = rule.constants.origin.as<Key>();
   const auto scale = rule.constants.scale.as<Key>();
-  const auto start = rule.constants.start.as<Work>();
-  const auto step = rule.constants.step.as<Work>();
+  const auto start = rule.constants.start.as<Real>();
+  const auto step = rule.constants.step.as<Real>();
   const std::uint32_t last = rule.constants.bins - 1;
   place_each<Key>(rule, keys, count, slots, [=](Key key) {
     const Bits scaled =
         __builtin_bit_cast(Bits, (key - origin) * scale + integers) - __builtin_bit_cast(Bits, integers);
     const auto nearest = static_cast<std::int32_t>(std::min(static_cast<std::uint32_t>(scaled), last));
-    const auto edge = static_cast<Rounded>(static_cast<Work>(nearest) * step + start);
+    const auto edge = even_edge<Work, Rounded>(nearest, start, step);
     return static_cast<std::uint32_t>(nearest - (key < edge ? 1 : 0));
   });
 }
@@ -102,6 +127,8 @@ void place_among_few(const BinRule& rule, const void* keys, std::int64_t count, 
 }
 
 void place_by_arithmetic(const BinRule& rule, const void* keys, std::int64_t count, std::uint32_t* slots) {
+  if (rule.worked_in == DType::f16) return place_evenly<float, Half, Half>(rule, keys, count, slots);
+  if (rule.rounded_to == DType::f16) return place_evenly<float, double, Half>(rule, keys, count, slots);
   switch (rule.key) {
     case DType::f32: return place_evenly_as<float>(rule, keys, count, slots);
     case DType::f64: return place_evenly_as<double>(rule, keys, count, slots);

@@ -18,8 +18,7 @@ DEVICE u32 TYPED(bin_, DIMENSION)(KEY key, const Rule* rule, TABLE u8* tables) {
   // computed just as NumPy computes it. No table is read, and no branch taken.
   const u32 nearest = min(TYPED(nearest_product_, KEY)(key - rule->origin.TYPED(as_, KEY), rule->scale.TYPED(as_, KEY)),
                           rule->bins - 1);
-  const WORKED_IN product = TYPED(rounded_product_, WORKED_IN)(nearest, rule->step.TYPED(as_, WORKED_IN));
-  return nearest - (key < (ROUNDED_TO)(product + rule->start.TYPED(as_, WORKED_IN)));
+  return nearest - (key < TYPED(TYPED(edge_, WORKED_IN), TYPED(_, ROUNDED_TO))(nearest, rule));
 
 #elif RULE_SEARCH
   TABLE KEY* thresholds = (TABLE KEY*)(tables + rule->thresholds_at);
@@ -51,6 +50,14 @@ DEVICE void TYPED(place_, DIMENSION)(Place* place, KEY key, const Rule* rule, TA
   place->below |= key < rule->low.TYPED(as_, KEY);
   place->above |= key > rule->high.TYPED(as_, KEY);
   place->nan |= key != key;
+#if RULE_EVEN
+#define HAS_EVEN_RULE 1
+  // As bits, a negative number and a NaN are both greater than any width.
+  const u32 width = bits_of_f32((f32)(rule->high.TYPED(as_, KEY) - rule->low.TYPED(as_, KEY)));
+  place->maybe_outside |= bits_of_f32((f32)(key - rule->low.TYPED(as_, KEY))) >= width;
+#else
+  place->maybe_outside |= place->below | place->above | place->nan;
+#endif
 #endif
 }
 

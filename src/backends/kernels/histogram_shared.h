@@ -18,12 +18,13 @@ struct Visitor {
 };
 
 // Counted from the start of the block's slice, so it is `width` or more for a sample that another block takes.
+DEVICE u32 in_slice(const Visitor* visitor, u32 slot) { return SLICED ? slot - visitor->first_slot : slot; }
+
 DEVICE u32 slot_in_slice(const Visitor* visitor, const Pack* pack, int k) {
 #if BY_VALUE
   return VECTOR == 1 ? (u8)pack->array0.words[0] : byte_of(pack->array0.words[k / 4], k % 4);
 #else
-  const u32 slot = slot_at(place_of(pack, k, visitor->rules, visitor->tables), visitor->bins);
-  return SLICED ? slot - visitor->first_slot : slot;
+  return in_slice(visitor, slot_at(place_of(pack, k, visitor->rules, visitor->tables), visitor->bins));
 #endif
 }
 
@@ -49,15 +50,35 @@ DEVICE void visit(Visitor* visitor, const int* channels, const Pack* pack, int c
 }
 #else
 // From sm_80 the hardware merges the increments that lanes make to one counter, so skewed data costs no more.
+DEVICE void increment(const Visitor* visitor, int channel, u32 slot) {
+  // In bytes, so that the compiler sees one multiply-add from a pointer that never changes.
+  SHARED u8* own = (SHARED u8*)(visitor->counters + channel * visitor->width * COPIES);
+  if (is_in_slice(visitor, slot)) add_shared((SHARED u32*)(own + slot * (COPIES * 4)), 1);
+}
+
+#if HAS_EVEN_RULE && VECTOR == 8 && !BY_VALUE
+// With 16-bit samples, telling below from above from NaN would be a third of the work. Most packs can do without.
 DEVICE void visit(Visitor* visitor, const int* channels, const Pack* pack, int count) {
+  Place places[VECTOR];
+  bool any_outside = false;
 #pragma unroll
   for (int k = 0; k < count; ++k) {
-    const u32 slot = slot_in_slice(visitor, pack, k);
-    // In bytes, so that the compiler sees one multiply-add from a pointer that never changes.
-    SHARED u8* own = (SHARED u8*)(visitor->counters + channels[k % CHANNELS] * visitor->width * COPIES);
-    if (is_in_slice(visitor, slot)) add_shared((SHARED u32*)(own + slot * (COPIES * 4)), 1);
+    places[k] = place_of(pack, k, visitor->rules, visitor->tables);
+    any_outside |= places[k].maybe_outside;
   }
+  if (any_outside) {
+#pragma unroll
+    for (int k = 0; k < count; ++k) places[k].bin = slot_at(places[k], visitor->bins);
+  }
+#pragma unroll
+  for (int k = 0; k < count; ++k) increment(visitor, channels[k % CHANNELS], in_slice(visitor, places[k].bin));
 }
+#else
+DEVICE void visit(Visitor* visitor, const int* channels, const Pack* pack, int count) {
+#pragma unroll
+  for (int k = 0; k < count; ++k) increment(visitor, channels[k % CHANNELS], slot_in_slice(visitor, pack, k));
+}
+#endif
 #endif
 
 #if !PACKED
