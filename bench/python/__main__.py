@@ -3,6 +3,7 @@
 import importlib
 import importlib.util
 import sys
+import traceback
 
 from harness import Bench
 
@@ -29,7 +30,11 @@ def main() -> int:
             print(f"skipped {bench.suite}: {why}")
             continue
         print(f"\n== {bench.suite}; {gs.devices()[1 if libraries else 0].name}")
-        getattr(importlib.import_module(module), function)(bench)
+        try:
+            getattr(importlib.import_module(module), function)(bench)
+        except Exception:
+            traceback.print_exc()
+            bench.failures += 1
     return int(bench.failures > 0)
 
 

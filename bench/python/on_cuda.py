@@ -109,7 +109,7 @@ def _maps_and_histograms(bench: Bench) -> None:
             "PyTorch": partial(fused, torch, x, w),
             "torch.compile": partial(torch.compile(fused), torch, x, w),
             "CuPy": partial(fused, cupy, cx, cw),
-            "cupy.fuse": partial(cupy.fuse(lambda x, w: fused(cupy, x, w)), cx, cw),
+            "cupy.fuse": partial(cupy.fuse(kernel_name="fused")(lambda x, w: fused(cupy, x, w)), cx, cw),
         },
         check=lambda got: agree(got, fused(torch, x, w)),
     )

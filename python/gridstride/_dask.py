@@ -53,24 +53,18 @@ def map(
             raise ValueError("map: positions such as `i` need the chunks' sizes; call compute_chunk_sizes() first")
         starts = [list(itertools.accumulate(sizes, initial=0)) for sizes in chosen[0].chunks]
     meta = _like(chosen, len(whole), numpy_type(result_type))
-    options = {"names": names, "numbers": numbers, "cast": dtype, "device": device, "starts": starts}
-    return da.map_blocks(
-        _map_chunk, *chosen, expression=_Text(expression), **options, meta=meta, token="gridstride-map"
-    )
-
-
-class _Text(str):
-    """Dask takes a plain string for the key of a task, if there is one of that name."""
+    task = functools.partial(_map_chunk, expression, names, numbers, dtype, device, starts)
+    return da.map_blocks(task, *chosen, meta=meta, token="gridstride-map")
 
 
 def _map_chunk(
-    *chunks: AnyArray,
     expression: str,
     names: list[str],
     numbers: dict[str, Any],
     cast: str | None,
     device: str | None,
     starts: list[list[int]] | None,
+    *chunks: AnyArray,
     block_id: Shape = (),
 ) -> AnyArray:
     inputs = numbers | dict(zip(names, chunks, strict=True))
@@ -96,7 +90,6 @@ def count(job: Job) -> tuple[AnyArray, list[AnyArray]]:
     trial = replace(job, dimensions=nothing[: len(dimensions)], weights=nothing[-1] if weights else None, device=None)
     sample, known_edges = _counting.count(replace(trial, density=False))
 
-    bins: list[Any] = list(job.bins)
     if any(each.depends_on_values for each in job.bins) and dimensions[0].size != 0:
         bounds = [
             (values.min(), values.max()) if each.depends_on_values else None
@@ -106,7 +99,7 @@ def count(job: Job) -> tuple[AnyArray, list[AnyArray]]:
             job.bins, job.joint, [values.dtype for values in dimensions], bounds
         )
     else:
-        settled = dask.delayed(bins, pure=True, traverse=False)
+        settled = dask.delayed(list(job.bins), pure=True, traverse=False)
 
     arrays = da.broadcast_arrays(*dimensions, *weights)
     rank = arrays[0].ndim

@@ -8,6 +8,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from gridstride import _native
+from gridstride._advice import advising_in_keywords
 from gridstride._arguments import Integers, integer, integers, numpy_type, text
 from gridstride._devices import DeviceLike, device_id
 from gridstride._files import PathLike, path_of
@@ -47,8 +48,8 @@ class Kernel:
         defines: Mapping[str, object] | None = None,
         include_dirs: Iterable[PathLike] = (),
     ) -> None:
-        with open(path, "rb"):  # for the usual class, if it is missing
-            self._open(path, None, name, defines, include_dirs)
+        os.stat(os.fspath(path))  # for the usual class, if it is missing
+        self._open(path, None, name, defines, include_dirs)
 
     @classmethod
     def from_source(
@@ -77,7 +78,8 @@ class Kernel:
         is_one = isinstance(include_dirs, str | bytes | os.PathLike)
         folders = [path_of(each) for each in ([include_dirs] if is_one else include_dirs)]
         chosen = "" if name is None else text("the kernel's name", name)
-        self._kernel = _native.Kernel.open(path_of(path), source, chosen, macros, folders)
+        with advising_in_keywords():
+            self._kernel = _native.Kernel.open(path_of(path), source, chosen, macros, folders)
         self.name = self._kernel.name
         #: Such as "add(float* x, float amount, int n)".
         self.signature = self._kernel.signature
@@ -118,7 +120,8 @@ class Kernel:
             KernelFault: The kernel wrote outside an array, failed an assertion or crashed.
         """
         launch = self._launch(grid, block, shared, arguments, named, writes=True)
-        facts = self._kernel.run(launch, device_id(device) or "auto", bool(guard), bool(time), _seconds(timeout))
+        with advising_in_keywords():
+            facts = self._kernel.run(launch, device_id(device) or "auto", bool(guard), bool(time), _seconds(timeout))
         sys.stdout.write(facts.pop("printed"))
         return RunReport(**facts)
 
@@ -152,7 +155,8 @@ class Kernel:
                 _triple("trace", integers("trace", of_block), 0),
                 _triple("trace", integers("trace", in_block), 0),
             )
-        return Explanation(*self._kernel.explain(launch, silenced, _seconds(timeout), thread, text("who", who)))
+        with advising_in_keywords():
+            return Explanation(*self._kernel.explain(launch, silenced, _seconds(timeout), thread, text("who", who)))
 
     def _launch(
         self, grid: Extents, block: Extents, shared: int, arguments: Iterable[Any], named: dict[str, Any], writes: bool

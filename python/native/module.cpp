@@ -57,6 +57,7 @@ NB_MODULE(_native, module) {
   // Other libraries may still hold results at exit.
   nb::set_leak_warnings(false);
   translate_errors();
+  import_plain_numpy(nb::none());  // Its first call imports NumPy, which two threads must not race to do.
   module.attr("version") = GRIDSTRIDE_VERSION;
   bind_devices(module);
   bind_arrays(module);
