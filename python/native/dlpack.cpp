@@ -5,6 +5,7 @@
 
 #include <array>
 #include <optional>
+#include <ranges>
 
 #include "gridstride/error.hpp"
 
@@ -53,7 +54,8 @@ nb::dlpack::dtype encode(DType type) {
 }
 
 DType decode(nb::dlpack::dtype given) {
-  for (const DType type : all_dtypes) {
+  // The floats are last in the list, and the commonest.
+  for (const DType type : all_dtypes | std::views::reverse) {
     if (encode(type) == given) return type;
   }
   const bool is_complex = given.code == static_cast<std::uint8_t>(Code::Complex);

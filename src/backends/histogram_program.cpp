@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "core/key.hpp"
 #include "expr/emit.hpp"
 
 namespace gridstride {
@@ -174,9 +175,7 @@ Program histogram_program(std::string file, const HistogramPlan& plan, const Til
 std::string histogram_program_key(const HistogramPlan& plan, const Tiling& tiling, Device device) {
   std::string key;
   key.reserve(256);
-  const auto add = [&](const auto&... values) {
-    (key.append(reinterpret_cast<const char*>(&values), sizeof values), ...);
-  };
+  const auto add = [&](const auto&... values) { append_bytes(key, values...); };
   const Reading& reading = tiling.reading;
   add(reinterpret_cast<std::uintptr_t>(&device.runtime()), has_wide_slots(plan), tiling.group, tiling.team,
       tiling.resident_threads, tiling.copies, tiling.across, tiling.in_shared, tiling.by_value, tiling.packed,

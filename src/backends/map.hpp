@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 
 #include "backends/dispatch.hpp"
+#include "core/arguments.hpp"
 #include "core/layout.hpp"
 #include "expr/expression.hpp"
 
@@ -14,6 +16,9 @@ enum class MapPath : std::uint8_t {
   tiled,    ///< in tiles of the last two axes, because an input runs along the other one than the output
 };
 
+/// Launches a plan's kernel again on other arrays of the same form. `arrays` holds the inputs and then the output.
+using MapRelaunch = std::function<void(Arguments& arrays, const Queue& queue)>;
+
 struct MapPlan {
   expr::Binding binding;
   /// Not empty. An input that shares its memory is the very same view.
@@ -21,6 +26,7 @@ struct MapPlan {
   /// The binding's views and then the output's, in the fewest axes. The output's closest neighbours lie along the last.
   Layout layout;
   MapPath path = MapPath::packed;
+  MapRelaunch* relaunch = nullptr;  ///< a back end that can launch again says how here
 
   /// Whether an input's closest neighbours lie along the second last axis.
   bool is_transposed(std::size_t input) const {

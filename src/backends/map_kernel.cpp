@@ -196,7 +196,12 @@ Program MapKernel::program(std::string file) const {
   return program;
 }
 
-Arguments MapKernel::arguments() const {
+void MapKernel::Values::add_to(Arguments& arrays) const {
+  arrays.add_bytes(walk.data(), std::ssize(walk) * 8);
+  arrays.add_bytes(expression->literals.data(), std::ssize(expression->literals) * 8);
+}
+
+MapKernel::Values MapKernel::values() const {
   const expr::Expression& expression = *plan_.binding.expression;
   const Shape& shape = plan_.layout.shape;
 
@@ -211,11 +216,13 @@ Arguments MapKernel::arguments() const {
   for (const Strides& strides : plan_.layout.strides) walk.insert(walk.end(), strides.begin(), strides.end());
   for (const expr::Coordinate coordinate : expression.coordinates) walk.push_back(plan_.binding.origin(coordinate));
   walk.push_back(0);  // C has no empty arrays.
+  return {std::move(walk), plan_.binding.expression};
+}
 
+Arguments MapKernel::arguments() const {
   Arguments arguments;
   for (std::size_t at = 0; at < accesses_.size(); ++at) arguments.add(array(at));
-  arguments.add_bytes(walk.data(), std::ssize(walk) * 8);
-  arguments.add_bytes(expression.literals.data(), std::ssize(expression.literals) * 8);
+  values().add_to(arguments);
   return arguments;
 }
 

@@ -25,6 +25,15 @@ class MapKernel {
   Program program(std::string file) const;
   Arguments arguments() const;
 
+  /// The arguments that follow the arrays.
+  struct Values {
+    std::vector<std::int64_t> walk;
+    std::shared_ptr<const expr::Expression> expression;
+
+    void add_to(Arguments& arrays) const;
+  };
+  Values values() const;
+
   /// Equal keys mean equal programs, on the same device.
   std::string key() const;
 

@@ -28,10 +28,12 @@ class Arguments {
   template <class... Values>
   static Arguments of(const Values&... values) {
     Arguments arguments;
-    arguments.entries_.reserve(sizeof...(values));
+    arguments.reserve(sizeof...(values));
     (arguments.add(values), ...);
     return arguments;
   }
+
+  void reserve(std::size_t count) { entries_.reserve(count); }
 
   void add(const Array& array) {
     entries_.push_back({Entry::Kind::array, array.buffer().get(), array.byte_offset(), 0});

@@ -1,5 +1,6 @@
 #include "gridstride/settings.hpp"
 
+#include <algorithm>
 #include <charconv>
 #include <cstdlib>
 
@@ -13,9 +14,11 @@ thread_local const ScopedSetting* innermost = nullptr;
 const std::string& variable_for(std::string_view name) {
   // Every operation asks for a few settings, so the last name's memory is used again.
   thread_local std::string variable;
-  variable.assign("GRIDSTRIDE_").append(name);
-  for (char& letter : variable)
-    letter = letter >= 'a' && letter <= 'z' ? static_cast<char>(letter - 'a' + 'A') : letter;
+  constexpr std::string_view prefix = "GRIDSTRIDE_";
+  variable.assign(prefix).append(name);
+  std::ranges::transform(name, variable.begin() + prefix.size(), [](char letter) {
+    return letter >= 'a' && letter <= 'z' ? static_cast<char>(letter - 'a' + 'A') : letter;
+  });
   return variable;
 }
 

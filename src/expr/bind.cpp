@@ -2,6 +2,7 @@
 #include <unordered_map>
 
 #include "core/fail.hpp"
+#include "core/key.hpp"
 #include "expr/expression.hpp"
 #include "expr/typing.hpp"
 
@@ -29,7 +30,7 @@ std::shared_ptr<const Expression> cached_expression(std::string_view text, const
         .append(":")
         .append(name)
         .append(1, static_cast<char>(value.index()));
-    std::visit([](auto number) { key.append(reinterpret_cast<const char*>(&number), sizeof number); }, value);
+    std::visit([](auto number) { append_bytes(key, number); }, value);
     if (dtype) key.append(to_string(*dtype));
   }
   for (const DType type : casts) key.append(">").append(to_string(type));

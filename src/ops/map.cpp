@@ -7,6 +7,7 @@
 #include "core/fail.hpp"
 #include "core/trace.hpp"
 #include "gridstride/settings.hpp"
+#include "ops/map_repeat.hpp"
 #include "reference/map.hpp"
 
 namespace gridstride {
@@ -82,7 +83,8 @@ bool has_hazard(const MapPlan& plan) {
   return false;
 }
 
-void run(expr::Binding binding, const Array& out, const Queue& queue) {
+/// `relaunch` is only set where one launch did all the work.
+void run(expr::Binding binding, const Array& out, const Queue& queue, MapRelaunch* relaunch = nullptr) {
   Layout layout = binding.layout();
   layout.strides.push_back(out.strides());
   MapPlan plan{std::move(binding), out, in_output_order(std::move(layout))};
@@ -99,6 +101,7 @@ void run(expr::Binding binding, const Array& out, const Queue& queue) {
     return;
   }
   choose_path(plan);
+  plan.relaunch = relaunch;
   dispatch(plan, queue);
 }
 
@@ -114,12 +117,18 @@ void check_writable(const Array& out) {
 }  // namespace
 
 Array map(std::string_view expression, const std::vector<NamedArray>& inputs, const MapOptions& options) {
+  MapRepeat repeat(expression, inputs, options);
+  if (std::optional<Array> result = repeat.try_again()) return *std::move(result);
+
   expr::Binding binding = expr::bind(expression, inputs, options);
   const Queue queue{binding.device, options.stream};
   Array out = options.out ? *options.out : queue.empty(binding.shape, binding.expression->type());
   if (out.size() == 0) return out;
   check_writable(out);
-  run(std::move(binding), out, queue);
+  const auto typed = binding.expression;
+  MapRelaunch relaunch;
+  run(std::move(binding), out, queue, repeat.applies() ? &relaunch : nullptr);
+  if (relaunch) repeat.remember(*typed, out, std::move(relaunch));
   return out;
 }
 

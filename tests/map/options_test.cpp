@@ -1,4 +1,4 @@
-// Named numbers, and results that are blocks of a larger array.
+// Named numbers, results that are blocks of a larger array, and calls that are nearly repeats.
 
 #include "gridstride/generate.hpp"
 #include "gridstride/map.hpp"
@@ -47,6 +47,32 @@ TEST_P(Blocks, MayLiePast32Bits) {
   const Array got = map("i", {}, {.shape = Shape{2}, .device = device(), .block = Block{{far + 2}, {far}}});
   EXPECT_EQ(got.to_vector<std::int64_t>(), (std::vector<std::int64_t>{far, far + 1}));
   EXPECT_TRUE(refuses([] { map("i", {}, {.shape = Shape{2}, .block = Block{{5}, {4}}}); }, "cannot be the block of 5"));
+}
+
+class Repeats : public OnEachDevice {};
+GRIDSTRIDE_ON_DEVICES(Repeats, "cuda");
+
+// So few kinds of call that most are like an earlier one, or differ from it in one thing.
+TEST_P(Repeats, NeverTakeAnotherCallsPlan) {
+  const Array start = iota({512}, DType::f32);
+  for_all(1500, [&](Draw& draw) {
+    const std::int64_t size = draw.one_of({32, 33});
+    const std::int64_t step = draw.integer(1, 2);
+    const std::int64_t first = draw.one_of({0, 1, 4});
+    const std::int64_t out_first = draw.one_of({-1, 0, 4, 256, 257});
+    const bool swapped = draw.flag();
+    const double k = draw.one_of({2.0, 3.0});
+    const auto after_map = [&](const Array& memory) {
+      std::vector<NamedArray> inputs{{"x", memory.as_strided({size}, {step}, first)},
+                                     {"w", memory.slice(0, 128, 128 + size)}};
+      if (swapped) std::swap(inputs[0].name, inputs[1].name);
+      MapOptions options{.numbers = {{"k", k}}};
+      if (out_first >= 0) options.out = memory.slice(0, out_first, out_first + size);
+      const Array result = map("x * k - w", inputs, options);
+      return options.out ? memory : result;
+    };
+    return same_bits(after_map(map("x", {{"x", start}}).to(device())), after_map(map("x", {{"x", start}})));
+  });
 }
 
 }  // namespace

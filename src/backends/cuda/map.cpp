@@ -11,6 +11,13 @@ void execute(const MapPlan& plan, const Queue& queue) {
       remembered(kernel.key(), [&] { return function(queue.device, kernel.program("map.cu"), kernel.name()); });
   TraceWriter::path(kernel.path());
   launch(queue, loaded, {kernel.grid(), kernel.block()}, kernel.arguments());
+  if (plan.relaunch == nullptr) return;
+  *plan.relaunch = [loaded, shape = Launch{kernel.grid(), kernel.block()}, values = kernel.values(),
+                    path = kernel.path()](Arguments& arrays, const Queue& again) {
+    TraceWriter::path(path);
+    values.add_to(arrays);
+    launch(again, loaded, shape, arrays);
+  };
 }
 
 }  // namespace gridstride::cuda
