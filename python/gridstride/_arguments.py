@@ -1,7 +1,7 @@
 """Types, shapes and axes as users write them, in the one form that the native module takes."""
 
 import operator
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import Any, SupportsIndex, TypeAlias
 
 import numpy as np
@@ -9,8 +9,9 @@ import numpy as np
 #: An array of NumPy, PyTorch, CuPy, JAX or Dask, or anything that `numpy.asarray` takes.
 AnyArray: TypeAlias = Any
 Shape: TypeAlias = tuple[int, ...]
-Integers: TypeAlias = SupportsIndex | Iterable[SupportsIndex]
+Integers: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
 
+_MOST_AXES = 32
 _FAMILIES = {"i": ("int", (8, 16, 32, 64)), "u": ("uint", (8, 16, 32, 64)), "f": ("float", (16, 32, 64))}
 _SHORT_NAMES = {"bool": "bool", "bf16": "bfloat16"} | {
     f"{letter}{bits}": f"{family}{bits}" for letter, (family, widths) in _FAMILIES.items() for bits in widths
@@ -61,6 +62,15 @@ def integer(what: str, value: Any, bits: int = 64) -> int:
     return whole
 
 
+def has_length(value: Any) -> bool:
+    """Whether it is a sequence. `numpy.iterable` would split a tensor into one object an element."""
+    return hasattr(value, "__len__") and getattr(value, "ndim", 1) > 0
+
+
 def integers(what: str, values: Any, bits: int = 64) -> Shape:
     """One integer or several, as for a shape or an axis."""
-    return tuple(integer(what, value, bits) for value in (values if np.iterable(values) else [values]))
+    if not has_length(values):
+        return (integer(what, values, bits),)
+    if len(values) > _MOST_AXES:
+        raise ValueError(f"{what} has {len(values)} entries, and an array has at most {_MOST_AXES} axes")
+    return tuple(integer(what, value, bits) for value in values)

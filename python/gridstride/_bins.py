@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gridstride import _native
-from gridstride._arguments import AnyArray, integer, type_name
+from gridstride._arguments import AnyArray, has_length, integer, type_name
 from gridstride._libraries import DASK, HOST, as_array, library_of
 from gridstride._libraries.host import to_numpy
 
@@ -86,12 +86,12 @@ def _count(bins: Any, what: str) -> int:
 
 
 def _bounds(range: Any) -> tuple[Any, Any]:
-    if not np.iterable(range):
+    if not has_length(range):
         raise TypeError(f"histogram: a range must be a pair (low, high), not {range!r}")
-    bounds = [bound if type(bound) in (int, float) else _scalar(bound) for bound in range]
-    if len(bounds) != 2:
-        raise ValueError(f"histogram: a range must be a pair (low, high), not {range!r}")
-    return bounds[0], bounds[1]
+    if len(range) != 2:
+        raise ValueError(f"histogram: a range must be a pair (low, high), not {len(range)} values")
+    low, high = (bound if type(bound) in (int, float) else _scalar(bound) for bound in range)
+    return low, high
 
 
 def _scalar(bound: Any) -> Any:

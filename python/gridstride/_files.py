@@ -8,7 +8,7 @@ import numpy as np
 
 from gridstride import _native
 from gridstride._advice import advising_in_keywords, in_keywords
-from gridstride._arguments import TYPE_NAMES, AnyArray, Integers, integer, integers, text, type_name
+from gridstride._arguments import TYPE_NAMES, AnyArray, Integers, has_length, integer, integers, text, type_name
 from gridstride._bins import on_host
 from gridstride._errors import FileError
 from gridstride._libraries import DASK, HOST, as_array, library_of
@@ -141,7 +141,7 @@ def _table_options(
     for what, letter in (("delimiter", delimiter), ("decimal", decimal)):
         if letter is not None and not (isinstance(letter, str) and len(letter) == 1 and letter.isascii()):
             raise ValueError(f"load: {what} must be one ASCII character, not {letter!r}")
-    each = [columns] if isinstance(columns, str) or not np.iterable(columns) else columns
+    each = [columns] if isinstance(columns, str) or not has_length(columns) else columns
     names = [
         text("load: a column", column) if isinstance(column, str) else str(integer("load: a column", column) + 1)
         for column in each

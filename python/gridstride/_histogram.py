@@ -1,6 +1,5 @@
 """NumPy's four counting functions."""
 
-import builtins
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -8,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from gridstride import _bins
-from gridstride._arguments import AnyArray, Integers, Shape, integer, integers
+from gridstride._arguments import AnyArray, Integers, Shape, has_length, integer, integers
 from gridstride._counting import Job, count
 from gridstride._devices import DeviceLike, device_id
-from gridstride._libraries import DASK, HOST, as_array, library_of
+from gridstride._libraries import HOST, as_array
 
 
 def histogram(
@@ -80,12 +79,12 @@ def histogramdd(
     """
     axes = _axes(axis)
     dimensions, number, shape = _dimensions_of(sample, axes)
-    each_bins = [bins] * number if not _has_length(bins) else list(bins)
-    each_range = [None] * number if range is None else list(range)
+    each_bins = bins if has_length(bins) else [bins] * number
+    each_range = [None] * number if range is None else range
     for what, given in (("bins", each_bins), ("range", each_range)):
         if len(given) != number:
             raise ValueError(f"histogram: `{what}` has {len(given)} entries, but the sample has {number} dimensions")
-    cuts = [_bins.for_dimension(each_bins[k], each_range[k], k) for k in builtins.range(number)]
+    cuts = [_bins.for_dimension(*pair, k) for k, pair in enumerate(zip(each_bins, each_range, strict=True))]
     weights = _weights_for(shape, weights, axes)
     return count(Job(dimensions, cuts, weights, axes, bool(density), True, device_id(device), out, accumulate))
 
@@ -113,7 +112,7 @@ def histogram2d(
     pair = [as_array(x), as_array(y)]
     if pair[0].ndim == 0 or pair[1].ndim == 0:
         raise TypeError("histogram2d: x and y must be sequences, not single numbers")
-    if _has_length(bins) and len(bins) not in (1, 2):
+    if has_length(bins) and len(bins) not in (1, 2):
         bins = [bins, bins]
     counts, (x_edges, y_edges) = histogramdd(
         pair, bins, range, density, weights, axis=axis, out=out, accumulate=accumulate, device=device
@@ -161,10 +160,6 @@ def _axes(axis: Integers | None) -> Shape | None:
     return None if axis is None else integers("histogram: axis", axis, bits=32)
 
 
-def _has_length(bins: Any) -> bool:
-    return hasattr(bins, "__len__") and getattr(bins, "ndim", 1) > 0
-
-
 def _differ(a: Sequence[float], b: Sequence[float]) -> bool:
     """An extent that Dask does not know yet is NaN."""
     return len(a) != len(b) or any(n < m or n > m for n, m in zip(a, b, strict=True))
@@ -186,7 +181,7 @@ def _dimensions_of(sample: Any, axes: Shape | None) -> tuple[list[AnyArray], int
         if table.ndim == 2:
             return [table] if table.shape[1] != 1 else [table[:, 0]], table.shape[1], table.shape[:1]
         dimensions = [table.reshape(1) if table.ndim == 0 else table]
-    elif np.iterable(sample) and any(np.iterable(values) or library_of(values) is DASK for values in sample):
+    elif has_length(sample) and len(sample) > 0 and has_length(next(iter(sample))):
         dimensions = [as_array(values) for values in sample]
     else:
         dimensions = [np.atleast_1d(HOST.plain(sample))]

@@ -6,7 +6,7 @@
 
 namespace gridstride {
 
-/// Appends the bytes of numbers, flags and enumerators to a key.
+/// Appends the bytes of values that have no padding to a key.
 template <class... Plain>
 void append_bytes(std::string& key, const Plain&... plain) {
   std::array<char, (sizeof plain + ...)> bytes;

@@ -12,7 +12,12 @@ TWO = "__global__ void first(int* x) {}\ntemplate <int N> __global__ void second
     ("content", "options", "advice", "cure"),
     [
         ("a;b\n1,234;5.678\n", {}, "decimal= sets the mark", {"decimal": ",", "columns": "a"}),
-        ("x,1\n1,2\n3,y\n", {}, "say header=True, or else pick those with numbers by columns=", {"columns": 0, "header": True}),
+        (
+            "x,1\n1,2\n3,y\n",
+            {},
+            "say header=True, or else pick those with numbers by columns=",
+            {"columns": 0, "header": True},
+        ),
         ("\0\1\2\3", {}, 'raw="uint8"', {"raw": "uint8"}),
     ],
 )

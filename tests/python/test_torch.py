@@ -109,6 +109,16 @@ def test_odd_tensors(place):
         gs.matmul(torch.ones(2, 3, device=place), torch.ones(2, 3, device=place))
 
 
+def test_a_tensor_is_never_split_into_its_elements(place, monkeypatch):
+    monkeypatch.setattr(torch.Tensor, "__iter__", lambda self: pytest.fail("that takes microseconds an element"))
+    x = torch.linspace(0, 1, 50, device=place)
+    for counts in (gs.histogram2d(x, x, x)[0], gs.histogramdd([x, x])[0], gs.histogramdd(x)[0], gs.histogram(x, x)[0]):
+        assert counts.sum() == 50
+    for mistake in ({"bins": x}, {"range": x}, {"axis": x.int()}):
+        with pytest.raises(ValueError, match="50 entries"):
+            gs.histogramdd([x, x], **mistake)
+
+
 def test_results_and_scratch_are_pytorchs_own_memory(cuda):
     a = torch.ones(2048, 2048, device="cuda")
     torch.cuda.reset_peak_memory_stats()

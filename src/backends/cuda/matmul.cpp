@@ -1,11 +1,13 @@
 #include "backends/matmul.hpp"
 
 #include <array>
-#include <unordered_map>
+#include <memory>
 
 #include "backends/cuda/matmul_one_pass.hpp"
 #include "backends/cuda/matmul_tensor.hpp"
 #include "backends/matmul_tiles.hpp"
+#include "core/key.hpp"
+#include "core/remembered.hpp"
 #include "core/trace.hpp"
 #include "gridstride/settings.hpp"
 
@@ -74,9 +76,7 @@ Route choose_route(const MatmulPlan& plan, bool has_scratch) {
 
 /// All that a route depends on.
 std::string key_of(const MatmulPlan& plan) {
-  const auto misalignment = [](const Array& first) {
-    return (reinterpret_cast<std::intptr_t>(first.native()) + first.byte_offset()) % 16;
-  };
+  const auto misalignment = [](const Array& first) { return start_address(first) % 16; };
   const struct {
     MatmulGeometry geometry;
     OutputStrides addend_strides;
@@ -87,30 +87,25 @@ std::string key_of(const MatmulPlan& plan) {
            plan.beta == 0 ? 0 : 1, misalignment(plan.a), misalignment(plan.b), misalignment(plan.addend)}};
   std::string key;
   key.reserve(2 * sizeof facts);
-  key.append(reinterpret_cast<const char*>(&facts), sizeof facts);
+  append_bytes(key, facts);
   for (const char* name : {"matmul_path", "matmul_tile", "matmul_one_pass_tile", "matmul_tensor_tile", "matmul_split"})
     key.append(setting(name)).push_back('\0');
   return key;
 }
 
 /// Choosing kernels and finding them by name takes longer than a small product runs, and programs repeat their shapes.
-const Route& remembered_route(const MatmulPlan& plan) {
-  constexpr std::size_t most_routes = 1024;
-  thread_local std::unordered_map<std::string, Route> routes;
-  std::string key = key_of(plan);
-  if (const auto found = routes.find(key); found != routes.end()) return found->second;
-  if (routes.size() == most_routes) routes.clear();
-  return routes.emplace(std::move(key), choose_route(plan, true)).first->second;
+std::shared_ptr<const Route> remembered_route(const MatmulPlan& plan) {
+  return remembered(key_of(plan), [&] { return std::make_shared<const Route>(choose_route(plan, true)); });
 }
 
 }  // namespace
 
 void execute(const MatmulPlan& plan, const Queue& queue) {
   const ContextScope scope(queue.device);
-  const Route& route = remembered_route(plan);
-  if (const auto* parts = std::get_if<PartsRoute>(&route)) {
+  const auto route = remembered_route(plan);
+  if (const auto* parts = std::get_if<PartsRoute>(route.get())) {
     parts->run(plan, queue);
-  } else if (!multiply_on_tensor_cores(plan, std::get<TensorRoute>(route), queue)) {
+  } else if (!multiply_on_tensor_cores(plan, std::get<TensorRoute>(*route), queue)) {
     std::get<PartsRoute>(choose_route(plan, false)).run(plan, queue);
   }
 }
