@@ -9,9 +9,20 @@ def _extents(text: str) -> str:
     return f"({text.replace('x', ', ')})" if "x" in text else text
 
 
+def _counted_from_0(found: re.Match[str]) -> str:
+    """Lowers each number that names a column. A column's own name, in quotes, stays."""
+    return re.sub(
+        r"(?<=column ')\d+(?=')|(?<=are )\d+|(?<=', )\d+(?= ')|(?<=numbered )1|(?<=1 to )\d+",
+        lambda n: str(int(n[0]) - 1),
+        found[0],
+    )
+
+
 # Messages quote users' files, so each pattern takes enough of its sentence not to match a `--block` in their code.
 _REWRITES: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
     (r"(?<= )--(decimal|delimiter) ([,.])", r'\1="\2"'),
+    (r"it has no column .*", _counted_from_0),
+    (r"set with -D NAME=VALUE", 'set with defines={"NAME": value}'),
     (r"say --header yes", "say header=True"),
     (r"say --skip-lines (\d+)", r"say skip_lines=\1"),
     (r"(?<= )--skip-lines(?= settle)", "skip_lines="),

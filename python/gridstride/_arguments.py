@@ -23,9 +23,12 @@ TYPES_TAKEN = "the types are bool, integers and floats of 16 to 64 bits"
 
 
 def type_name(dtype: Any) -> str:
-    """NumPy's name for a type of any library. gridstride's short names count bits, so "u8" is uint8."""
+    """NumPy's name for a type of any library. It may be one of gridstride's short names, such as "f32"."""
     if isinstance(dtype, np.dtype) and dtype in NUMPY_TYPES:
         return NUMPY_TYPES[dtype]
+    if isinstance(dtype, str) and dtype in ("i8", "u8"):
+        family = _FAMILIES[dtype[0]][0]
+        raise ValueError(f'"{dtype}" is 8 bytes to NumPy and 8 bits to the command; write "{family}64" or "{family}8"')
     name = _SHORT_NAMES.get(dtype, dtype) if isinstance(dtype, str) else str(dtype).removeprefix("torch.")
     if name not in TYPE_NAMES and not str(dtype).startswith("torch."):
         name = np.dtype(dtype).name

@@ -36,11 +36,13 @@ def count(job: Job) -> tuple[AnyArray, list[AnyArray]]:
     """The counts, and the edges of each dimension; bincount has none."""
     if job.accumulate and (job.out is None or job.density):
         raise ValueError("histogram: accumulate adds counts to `out`, so it needs `out` and cannot go with density")
+    if job.accumulate and any(bins.depends_on_values for bins in job.bins):
+        raise ValueError("histogram: accumulate needs a range or edges, so that each call counts in the same bins")
     library = library_of(*job.dimensions, job.weights, job.out, *[bins.edges for bins in job.bins])
     if library is DASK:
         from gridstride import _dask
 
-        _dask.refuse_out(job.out)
+        _dask.check_options(job.out, job.device)
         return _dask.count(job)
 
     counter = _native.Counter(library, job.device, job.bins, job.axes, job.density, job.joint, job.out)

@@ -3,6 +3,7 @@
 import functools
 import itertools
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -21,13 +22,22 @@ from gridstride._matmul import product_type
 from gridstride._streaming import stand_in
 
 
-def refuse_out(out: object) -> None:
+def check_options(out: object, device: str | None) -> None:
     if out is not None:
         raise TypeError("a Dask result is lazy, so it cannot go to `out`; use dask.array.store")
+    # Only the workers can tell whether it is present.
+    if device is not None and not re.fullmatch(r"auto|(cpu|cuda|opencl)(:\d+)?", device):
+        raise ValueError(f"{device!r} is not a device; write cpu, cuda, opencl, or a numbered one such as cuda:1")
 
 
 def _lazy(value: Any) -> AnyArray:
     return value if library_of(value) is DASK else da.from_array(np.asarray(value))
+
+
+def _alike(arrays: Sequence[AnyArray]) -> Sequence[AnyArray]:
+    """With one shape and one chunking. Dask cannot broadcast chunks of unknown size, even where they need not be."""
+    first = str(arrays[0].chunks)
+    return arrays if all(str(each.chunks) == first for each in arrays[1:]) else da.broadcast_arrays(*arrays)
 
 
 def _like(arrays: Sequence[AnyArray], ndim: int, dtype: Any) -> AnyArray:
@@ -46,7 +56,7 @@ def map(
     )
     names = [name for name in arrays if name in used] or list(arrays)
     chosen = [arrays[name] if shape is None else da.broadcast_to(arrays[name], whole) for name in names]
-    chosen = da.broadcast_arrays(*chosen)
+    chosen = list(_alike(chosen))
     starts = None
     if uses_positions:
         if any(math.isnan(extent) for extent in chosen[0].shape):
@@ -90,19 +100,14 @@ def count(job: Job) -> tuple[AnyArray, list[AnyArray]]:
     trial = replace(job, dimensions=nothing[: len(dimensions)], weights=nothing[-1] if weights else None, device=None)
     sample, known_edges = _counting.count(replace(trial, density=False))
 
+    arrays = _alike(dimensions + weights)
+    rank = arrays[0].ndim
     if any(each.depends_on_values for each in job.bins) and dimensions[0].size != 0:
-        bounds = [
-            (values.min(), values.max()) if each.depends_on_values else None
-            for values, each in zip(dimensions, job.bins, strict=True)
-        ]
-        settled = dask.delayed(_settle_bins, pure=True)(
-            job.bins, job.joint, [values.dtype for values in dimensions], bounds
-        )
+        ends = [_ends(values) for values in arrays[: len(dimensions)]]
+        settled = dask.delayed(_settle_bins, pure=True)(job.bins, job.joint, ends)
     else:
         settled = dask.delayed(list(job.bins), pure=True, traverse=False)
 
-    arrays = da.broadcast_arrays(*dimensions, *weights)
-    rank = arrays[0].ndim
     counted = tuple(range(rank)) if job.axes is None else tuple(axis % rank for axis in job.axes)
     extents: list[float] = [len(edges) - 1 for edges in known_edges]
     if job.bins[0].is_bincount:
@@ -131,13 +136,24 @@ def count(job: Job) -> tuple[AnyArray, list[AnyArray]]:
     return _density(counts, edges) if job.density else counts, edges
 
 
-def _settle_bins(bins: Sequence[Bins], joint: bool, dtypes: list[Any], bounds: list[Any]) -> list[Bins]:
+def _ends(values: AnyArray) -> AnyArray:
+    """For each chunk, along a new last axis: whether it has values, its least and its greatest."""
+    axes = range(values.ndim)
+    meta = np.empty((0,) * (values.ndim + 1), values.dtype)
+    options = {"new_axes": {values.ndim: 3}, "adjust_chunks": dict.fromkeys(axes, 1), "meta": meta}
+    return da.blockwise(_ends_of_chunk, (*axes, values.ndim), values, axes, **options, token="gridstride-range")
+
+
+def _ends_of_chunk(chunk: AnyArray) -> AnyArray:
+    ends = np.zeros((1,) * chunk.ndim + (3,), chunk.dtype)
+    if chunk.size > 0:
+        ends[..., 0], ends[..., 1], ends[..., 2] = 1, on_host("a value", chunk.min()), on_host("a value", chunk.max())
+    return ends
+
+
+def _settle_bins(bins: Sequence[Bins], joint: bool, ends: list[AnyArray]) -> list[Bins]:
     """The bins that one machine would choose, which only the least and the greatest values decide."""
-    ends = [
-        np.array([on_host("a bound", end) for end in pair or (0, 0)], dtype)
-        for pair, dtype in zip(bounds, dtypes, strict=True)
-    ]
-    counts, edges = _counting.count(Job(ends, bins, joint=joint))
+    counts, edges = _counting.count(Job([each[each[..., 0] != 0][:, 1:] for each in ends], bins, joint=joint))
     return [Bins(edges=each) for each in edges] or [Bins(len(counts), is_bincount=True)]
 
 

@@ -55,6 +55,8 @@ def load(
     def by_numpy(source: Any) -> Any:
         return np.load(source, mmap_mode, allow_pickle, fix_imports, encoding, max_header_size=max_header_size)
 
+    if hasattr(file, "read") and not allow_pickle:
+        _require_numpys_format(file)
     if hasattr(file, "read") or mmap_mode is not None:
         return by_numpy(file)
     path = path_of(file)
@@ -67,7 +69,7 @@ def load(
         if raw is None and (os.path.isfile(path) or os.path.isdir(path) or not os.path.exists(path)):
             with open(file, "rb") as opened:
                 start = opened.read(8)
-            if start.startswith(_NUMPY_MAGIC) or allow_pickle or not start:
+            if start.startswith(_NUMPY_MAGIC) or allow_pickle or (not start and path.endswith(b".npy")):
                 return by_numpy(file)
         raise
     _warn(notes)
@@ -84,14 +86,16 @@ def save(
 ) -> None:
     """Write an array of any library, from any device, in the format of the file's extension.
 
-    The formats are npy, csv, tsv, txt, png, pfm, pgm, ppm, raw and bin. As in `numpy.save`, any other name gets ".npy"
-    added. A failure leaves an older file of that name whole.
+    The formats are npy, csv, tsv, txt, png, pfm, pgm, ppm, raw and bin. JPEG and TIFF cannot be written, and as in
+    `numpy.save`, any other name gets ".npy" added. A failure leaves an older file of that name whole.
 
     Args:
         allow_pickle: For `numpy.save`, which is given open files, and arrays of types that gridstride lacks.
         format: An extension to go by, in place of the file's own.
         normalize: For an image: stretches the values over its full range.
     """
+    if isinstance(arr, np.ndarray) and isinstance(arr, np.ma.MaskedArray):
+        raise TypeError("save: the array is masked, and its mask would be lost; pass its filled()")
     array = np.asarray(arr) if library_of(arr) is DASK else as_array(arr)
     if hasattr(file, "write"):
         if format not in (None, "npy"):
@@ -120,6 +124,13 @@ def path_of(file: Any) -> bytes:
     return path
 
 
+def _require_numpys_format(file: Any) -> None:
+    start = file.read(8)
+    if isinstance(start, str) or (start and not start.startswith(_NUMPY_MAGIC)):
+        raise FileError("load: an open file is read only as NPY or NPZ, in binary mode; give a path for other formats")
+    file.seek(-len(start), os.SEEK_CUR)
+
+
 def _warn(notes: list[str]) -> None:
     for note in notes:
         warnings.warn(in_keywords(note), stacklevel=3)
@@ -142,9 +153,11 @@ def _table_options(
         if letter is not None and not (isinstance(letter, str) and len(letter) == 1 and letter.isascii()):
             raise ValueError(f"load: {what} must be one ASCII character, not {letter!r}")
     each = [columns] if isinstance(columns, str) or not has_length(columns) else columns
+    # The reader counts from 1, and first seeks a number among the names. The zeros keep it from a header such as 0,1,2.
     names = [
-        text("load: a column", column) if isinstance(column, str) else str(integer("load: a column", column) + 1)
-        for column in each
+        text("load: a column", name) if isinstance(name, str) else f"{integer('load: a column', name) + 1:019}"
+        for name in each
     ]
-    has_header = None if header is None else bool(header)
-    return _native.TableOptions(names, delimiter, decimal, has_header, integer("load: skip_lines", skip_lines))
+    if not isinstance(header, bool | None):
+        raise TypeError(f"load: header says whether the first row names the columns, as True or False, not {header!r}")
+    return _native.TableOptions(names, delimiter, decimal, header, integer("load: skip_lines", skip_lines))

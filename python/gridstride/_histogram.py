@@ -47,6 +47,8 @@ def histogram(
     values = as_array(a)
     axes = _axes(axis)
     weights = _weights_for(values.shape, weights, axes)
+    if accumulate and isinstance(bins, str):
+        raise ValueError("histogram: accumulate cannot go with an estimator, which gives each call other bins")
     cut = _bins.for_histogram(values, bins, range, weights is not None)
     job = Job([values], [cut], weights, axes, bool(density), False, device_id(device), out, accumulate)
     counts, edges = count(job)

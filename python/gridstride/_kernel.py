@@ -18,6 +18,12 @@ from gridstride._reports import Explanation, RunReport
 #: One to three extents, x first, or text over the file's constants such as "TILExTILE".
 Extents: TypeAlias = Integers | str
 
+# The keywords of `run`, which writes, and of `explain`.
+_OPTIONS = {
+    True: {"grid", "block", "shared", "device", "guard", "time", "timeout"},
+    False: {"grid", "block", "shared", "ignore", "trace", "who", "timeout"},
+}
+
 
 @dataclass(frozen=True)
 class Parameter:
@@ -80,10 +86,18 @@ class Kernel:
         chosen = "" if name is None else text("the kernel's name", name)
         with advising_in_keywords():
             self._kernel = _native.Kernel.open(path_of(path), source, chosen, macros, folders)
+        self._recipe = (os.fsdecode(path), source, name, dict(macros), folders)
         self.name = self._kernel.name
         #: Such as "add(float* x, float amount, int n)".
         self.signature = self._kernel.signature
         self.parameters = [Parameter(*facts) for facts in self._kernel.parameters()]
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        """A kernel from a file is read again where it is unpickled."""
+        return self._recipe
+
+    def __setstate__(self, recipe: tuple[Any, ...]) -> None:
+        self._open(*recipe)
 
     def __repr__(self) -> str:
         return f"<gridstride.Kernel {self.signature}>"
@@ -114,7 +128,7 @@ class Kernel:
                 runs the language, or else the simulator.
             guard: Runs on copies with marked bytes on both sides. Without it, arrays on the device are used in place.
             time: Also times warm runs, each from the same inputs.
-            timeout: Seconds after which the simulator stops.
+            timeout: Seconds after which the simulator stops. Ctrl-C only takes effect then.
 
         Raises:
             KernelFault: The kernel wrote outside an array, failed an assertion or crashed.
@@ -163,6 +177,10 @@ class Kernel:
     ) -> _native.Launch:
         given = [("", value) for value in arguments] + list(named.items())
         call = _native.Call(library_of(*(value for _, value in given)), None)
+        free = [each for each in self.parameters if each.name not in named][len(given) - len(named) :]
+        hidden = [each.name for each in free if each.name in _OPTIONS[writes] and each.kind != "variable"]
+        if hidden:
+            raise TypeError(f"the kernel's parameter {hidden[0]} has the name of an option, so pass it by position")
         indices = self._kernel.match([name for name, _ in given])
         converted = [
             (name, _argument(call, self.parameters[index], value, writes))

@@ -50,7 +50,7 @@ def map(
     if library is DASK:
         from gridstride import _dask
 
-        _dask.refuse_out(out)
+        _dask.check_options(out, where)
         return _dask.map(expression, named, type_asked, extents, where)
     if library is HOST and _streaming.large_mappings([out, *named.values()]):
         return _map_in_slabs(expression, named, out, type_asked, extents, where)

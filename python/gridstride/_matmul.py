@@ -44,7 +44,7 @@ def matmul(
     if precision not in ("auto", "fma"):
         raise ValueError(f"matmul: precision must be 'auto' or 'fma', not {precision!r}")
     fma = precision == "fma"
-    # In this signature they are NumPy's, which count bytes.
+    # In NumPy's own signature, these can only count bytes.
     dtype = {"i8": "int64", "u8": "uint64"}.get(dtype, dtype) if isinstance(dtype, str) else dtype
     cast = None if dtype is None else type_name(dtype)
     is_plain = order == "K" and axes is None
@@ -66,7 +66,7 @@ def matmul(
     if library is DASK:
         from gridstride import _dask
 
-        _dask.refuse_out(out)
+        _dask.check_options(out, device_id(device))
         return _dask.matmul(x1, x2, cast, fma, device_id(device))
     return _native.matmul(library, x1, x2, out, cast, fma, device_id(device))
 
@@ -90,6 +90,8 @@ def _on_host(
     fma: bool,
     device: str | None,
 ) -> AnyArray:
+    if hasattr(x1, "to_numpy") and hasattr(x2, "to_numpy"):
+        raise TypeError("matmul: both inputs have labels, which would not be aligned; align them, and pass to_numpy()")
     a, b = np.asanyarray(x1), np.asanyarray(x2)
     if cast is not None or out is not None or casting != "same_kind":
         _check_casts(a, b, out, cast, casting)

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from gridstride import _native
 from gridstride._arguments import type_name
-from gridstride._libraries.torch import INSIDE_OPERATOR, TYPES
+from gridstride._libraries.torch import INSIDE_OPERATOR, TYPES, has_tangent
 from gridstride._matmul import product_type
 
 _OPERATORS = torch.library.Library("gridstride", "DEF")
@@ -19,6 +19,8 @@ def multiply(a: Tensor, b: Tensor, cast: str | None, fma: bool) -> Tensor:
         raise TypeError("matmul: a sparse tensor has no plain memory to read; pass its to_dense()")
     if cast is not None:
         a, b = a.to(TYPES[cast]), b.to(TYPES[cast])
+    if torch._C._are_functorch_transforms_active() or has_tangent(a) or has_tangent(b):
+        return _Transformable.apply(a, b, fma)
     return torch.ops.gridstride.matmul.default(a, b, fma)
 
 
@@ -72,6 +74,42 @@ def _differentiate(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor | 
     return of_a, of_b, None
 
 
+class _Transformable(torch.autograd.Function):  # type: ignore[misc]
+    """`torch.library` takes no rule for forward mode or `torch.func`, and would give a tangent of zero."""
+
+    generate_vmap_rule = True
+    backward = staticmethod(_differentiate)
+
+    @staticmethod
+    def forward(a: Tensor, b: Tensor, fma: bool) -> Tensor:
+        return torch.ops.gridstride.matmul.default(a, b, fma)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Tensor, Tensor, bool], output: Tensor) -> None:
+        a, b, ctx.fma = inputs
+        ctx.shapes = (a.shape, b.shape)
+        ctx.save_for_backward(a, b)
+        ctx.save_for_forward(a, b)
+
+    @staticmethod
+    def jvp(ctx: Any, of_a: Tensor, of_b: Tensor, _: None) -> Tensor:
+        a, b = ctx.saved_tensors
+        return multiply(of_a, b, None, ctx.fma) + multiply(a, of_b, None, ctx.fma)
+
+
+def _batched(info: Any, axes: tuple[int | None, ...], a: Tensor, b: Tensor, fma: bool = False) -> tuple[Tensor, int]:
+    """For vmap: its axis becomes the first batch axis of both inputs."""
+    a, b = (
+        each.unsqueeze(0) if axis is None else each.movedim(axis, 0) for each, axis in zip((a, b), axes, strict=False)
+    )
+    vector_axes = [axis for axis, each in ((-2, a), (-1, b)) if each.dim() == 2]
+    a, b = a.unsqueeze(-2) if a.dim() == 2 else a, b.unsqueeze(-1) if b.dim() == 2 else b
+    rank = max(a.dim(), b.dim())
+    a, b = (each.reshape(len(each), *[1] * (rank - each.dim()), *each.shape[1:]) for each in (a, b))
+    return torch.ops.gridstride.matmul.default(a, b, fma).squeeze(vector_axes), 0
+
+
 _OPERATORS.impl("matmul", _compute, "CompositeExplicitAutograd")
 torch.library.register_fake("gridstride::matmul", _describe, lib=_OPERATORS)
 torch.library.register_autograd("gridstride::matmul", _differentiate, setup_context=_remember, lib=_OPERATORS)
+torch.library.register_vmap("gridstride::matmul", _batched, lib=_OPERATORS)

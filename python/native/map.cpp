@@ -26,19 +26,32 @@ NamedNumber typed_number(const NamedArray& scalar) {
   return {name, array.to_vector<std::int64_t>().front(), array.dtype()};
 }
 
-std::vector<NamedArray> take_inputs(Call& call, const nb::dict& inputs, std::vector<NamedNumber>& numbers) {
+std::vector<NamedArray> take_inputs(Call& call, std::string_view expression, const nb::dict& inputs,
+                                    std::vector<NamedNumber>& numbers) {
   std::vector<NamedArray> arrays;
   arrays.reserve(inputs.size());
+  std::vector<std::string> unused;
   for (const auto [key, value] : inputs) {
     std::string name;
     if (!nb::try_cast(key, name)) {
       throw Error(ErrorKind::type, fmt::format("an input's name must be text, not {}", nb::repr(key).c_str()));
+    }
+    if (expression.find(name) == std::string_view::npos) {
+      if (nb::isinstance<nb::str>(value) || value.is_type()) {
+        throw Error(ErrorKind::type, fmt::format("map has no option {}; it has out, dtype, shape and device", name));
+      }
+      unused.push_back(name);
     }
     if (auto number = plain_number(name, value)) {
       numbers.push_back(std::move(*number));
     } else {
       arrays.push_back({name, call.take(name.c_str(), value)});
     }
+  }
+  // Where the expression names none of them, they give its shape.
+  if (!unused.empty() && unused.size() < inputs.size()) {
+    const std::string message = fmt::format("map: the expression does not use {}", unused.front());
+    if (PyErr_WarnEx(PyExc_UserWarning, message.c_str(), 2) != 0) throw nb::python_error();
   }
   return arrays;
 }
@@ -52,6 +65,16 @@ void inline_host_scalars(std::vector<NamedArray>& arrays, std::vector<NamedNumbe
     if (is_host_scalar(input)) numbers.push_back(typed_number(input));
   }
   std::erase_if(arrays, is_host_scalar);
+}
+
+/// As in NumPy, `out` may narrow a result, but not drop its fractions or reduce it to a truth value, unless asked.
+void check_kind(std::string_view expression, const std::vector<NamedArray>& arrays, const MapOptions& options) {
+  const DType into = options.out->dtype();
+  if (is_float(into) || options.dtype) return;
+  const DType own = summarize_map(expression, arrays, {.numbers = options.numbers}).dtype;
+  if (!is_float(own) && (into != DType::boolean || own == into)) return;
+  throw Error(ErrorKind::type, fmt::format("map: the result is {0}, and out holds {1}; to cast it, pass dtype=\"{1}\"",
+                                           nb::str(name_of(own)).c_str(), nb::str(name_of(into)).c_str()));
 }
 
 /// Runs on `device` with arrays that lie on the host.
@@ -74,13 +97,14 @@ nb::object run_map(nb::object library, std::string_view expression, const nb::di
                    const std::optional<std::string>& device, std::optional<std::pair<Shape, Shape>> block) {
   Call call(std::move(library), device);
   MapOptions options{.shape = std::move(shape)};
-  std::vector<NamedArray> arrays = take_inputs(call, inputs, options.numbers);
+  std::vector<NamedArray> arrays = take_inputs(call, expression, inputs, options.numbers);
   if (dtype) options.dtype = parse_dtype(*dtype);
   if (block) options.block = Block{block->first, block->second};
   if (!out.is_none()) options.out = call.take_output("out", out);
   options.stream = call.stream();
   options.device = call.home();
   if (!call.home().is_cpu()) inline_host_scalars(arrays, options.numbers);
+  if (options.out) check_kind(expression, arrays, options);
 
   const Array result = call.run([&] {
     const Device chosen = call.choose_device([&] { return summarize_map(expression, arrays, options).work; });
@@ -95,7 +119,7 @@ nb::tuple summarize(nb::object library, std::string_view expression, const nb::d
                     std::optional<std::string_view> dtype, std::optional<Shape> shape) {
   Call call(std::move(library), std::nullopt);
   MapOptions options{.shape = std::move(shape)};
-  const std::vector<NamedArray> arrays = take_inputs(call, inputs, options.numbers);
+  const std::vector<NamedArray> arrays = take_inputs(call, expression, inputs, options.numbers);
   if (dtype) options.dtype = parse_dtype(*dtype);
   const MapSummary summary = summarize_map(expression, arrays, options);
   return nb::make_tuple(tuple_of(summary.shape), name_of(summary.dtype), summary.names, summary.uses_positions);

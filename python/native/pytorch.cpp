@@ -9,10 +9,15 @@ Tensors::Tensors(nb::handle torch)
       current_stream_(torch.attr("cuda").attr("current_stream")),
       is_neg_(type_.attr("is_neg")),
       record_stream_(type_.attr("record_stream")),
-      requires_grad_(nb::steal(PyUnicode_InternFromString("requires_grad"))) {}
+      requires_grad_(nb::steal(PyUnicode_InternFromString("requires_grad"))),
+      forward_mode_(torch.attr("autograd").attr("forward_ad")),
+      level_(nb::steal(PyUnicode_InternFromString("_current_level"))) {}
 
 bool Tensors::is_plain(nb::handle value) const {
-  return value.type().is(type_) && nb::getattr(value, requires_grad_).is(Py_False) && is_neg_(value).is(Py_False);
+  if (!value.type().is(type_) || !nb::getattr(value, requires_grad_).is(Py_False)) return false;
+  // Outside forward mode no tensor has a tangent. Should PyTorch rename this, the adapter asks each tensor.
+  const bool has_no_tangent = nb::getattr(forward_mode_, level_, nb::none()).is(nb::int_(-1));
+  return has_no_tangent && is_neg_(value).is(Py_False);
 }
 
 void Tensors::hold(const nb::list& tensors, Device device, const Stream& stream) {

@@ -31,6 +31,8 @@ class Tensors {
   nb::object is_neg_;
   nb::object record_stream_;
   nb::object requires_grad_;
+  nb::object forward_mode_;
+  nb::object level_;
   /// By GPU and handle. Making one takes longer than a small `map`.
   std::map<std::pair<int, void*>, nb::object> streams_;
 };

@@ -1,4 +1,7 @@
 #include "backends/opencl/discover.hpp"
+
+#include <unistd.h>
+
 #include "backends/cpu/runtime.hpp"
 #include "backends/cuda/runtime.hpp"
 #include "gridstride/error.hpp"
@@ -20,12 +23,25 @@ const Discovery& discovered() {
   return *discovery;
 }
 
+/// A driver's threads do not survive `fork`, and a child that used it would wait for them for ever.
+template <std::vector<Runtime*> (*find_devices)()>
+const Discovery& discovered_in_this_process() {
+  static const pid_t first = getpid();
+  const Discovery& found = discovered<find_devices>();
+  if (found.runtimes.empty() || getpid() == first) return found;
+  static const auto* const inherited =
+      new Discovery{{},
+                    "its driver was started before this process was forked, and does not survive that; spawn the "
+                    "process, or fork it before the first use"};
+  return *inherited;
+}
+
 }  // namespace
 
 const Discovery& discover(Backend backend) {
   switch (backend) {
-    case Backend::cuda: return discovered<cuda::find_devices>();
-    case Backend::opencl: return discovered<opencl::find_devices>();
+    case Backend::cuda: return discovered_in_this_process<cuda::find_devices>();
+    case Backend::opencl: return discovered_in_this_process<opencl::find_devices>();
     case Backend::cpu: break;
   }
   return discovered<cpu::find_devices>();

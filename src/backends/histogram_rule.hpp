@@ -56,6 +56,9 @@ struct BinRule {
     std::int64_t guide_at = 0;
   };
 
+  /// For a search among this many bins, the CPU compares with every threshold, and needs no guide.
+  static constexpr std::uint32_t few_bins = 24;
+
   Kind kind = Kind::search;
   DType key = DType::f64;         ///< values are converted to this type, then compared
   DType worked_in = DType::f64;   ///< the type of `start` and `step`

@@ -57,6 +57,6 @@ double round_to(DType type, double value);
 double unit_roundoff(DType type);
 
 /// The cheapest rule for values of `type`. Where f64 is slow or missing, a table stands in for computed edges.
-BinRule make_rule(Edges& edges, DType type, bool avoid_f64);
+BinRule make_rule(Edges& edges, DType type, bool avoid_f64, bool for_cpu = false);
 
 }  // namespace gridstride

@@ -123,7 +123,7 @@ void write_guide(const std::vector<std::uint32_t>& cells, std::span<std::uint32_
 }
 
 template <class Key, class Edge>
-BinRule search_rule(const Array& edge_array) {
+BinRule search_rule(const Array& edge_array, bool guided) {
   const Array converted = edge_array.astype(dtype_of<Edge>());
   const std::span<const Edge> edges = converted.values<Edge>();
   const std::int64_t inner = std::ssize(edges) - 2;
@@ -138,8 +138,9 @@ BinRule search_rule(const Array& edge_array) {
                              .cells = cells,
                              .guide_at = guide_at},
                .table = Array::zeros({round_up(guide_at + 4 * (cells + 1), 16)}, DType::u8)};
-  const std::span<Key> thresholds = rule.table.view(rule.key).template values<Key>().first(inner);
+  const std::span thresholds(static_cast<Key*>(rule.table.data()), inner);
   for (std::int64_t k = 0; k < inner; ++k) thresholds[k] = key_beside<Key>(edges[k + 1], true);
+  if (!guided) return rule;
 
   std::vector<std::uint32_t> cell_of = spread_cells<Key>(rule, thresholds);
   if (crowding(cell_of) > inner / 4) {
@@ -155,7 +156,7 @@ BinRule search_rule(const Array& edge_array) {
   return rule;
 }
 
-BinRule cheapest_rule(Edges& edges, DType type, bool avoid_f64) {
+BinRule cheapest_rule(Edges& edges, DType type, bool avoid_f64, bool guided) {
   // Given edges can be narrower than the values, which the rules for even ones do not allow for.
   if (const auto& spacing = edges.spacing(); spacing && (spacing->type == DType::f64 || fits_f32(type))) {
     if (auto rule = shift_rule(*spacing, type)) return *rule;
@@ -166,19 +167,19 @@ BinRule cheapest_rule(Edges& edges, DType type, bool avoid_f64) {
       if (auto rule = even_rule<double>(edges, *spacing)) return *rule;
     }
   }
-  if (fits_f32(type)) return search_rule<float, double>(edges.values());
+  if (fits_f32(type)) return search_rule<float, double>(edges.values(), guided);
   // NumPy compares in the promoted type, which is f64 or as good unless both sides are integers.
   switch (promote(type, edges.values().dtype())) {
-    case DType::i64: return search_rule<std::int64_t, std::int64_t>(edges.values());
-    case DType::u64: return search_rule<std::uint64_t, std::uint64_t>(edges.values());
-    default: return search_rule<double, double>(edges.values());
+    case DType::i64: return search_rule<std::int64_t, std::int64_t>(edges.values(), guided);
+    case DType::u64: return search_rule<std::uint64_t, std::uint64_t>(edges.values(), guided);
+    default: return search_rule<double, double>(edges.values(), guided);
   }
 }
 
 }  // namespace
 
-BinRule make_rule(Edges& edges, DType type, bool avoid_f64) {
-  BinRule rule = cheapest_rule(edges, type, avoid_f64);
+BinRule make_rule(Edges& edges, DType type, bool avoid_f64, bool for_cpu) {
+  BinRule rule = cheapest_rule(edges, type, avoid_f64, !for_cpu || edges.bins() > BinRule::few_bins);
   rule.constants.bins = static_cast<std::uint32_t>(edges.bins());
   return rule;
 }

@@ -172,7 +172,7 @@ class Histogrammer::State {
     auto& cached = rules_[dimension];
     Edges& edges = edges_[dimension];
     if (!cached || cached->first != type)
-      cached.emplace(type, make_rule(edges, type, avoids_f64(*device_, edges.bins())));
+      cached.emplace(type, make_rule(edges, type, avoids_f64(*device_, edges.bins()), device_->is_cpu()));
     return cached->second;
   }
 

@@ -61,8 +61,10 @@ cuda::CompileRequest request_for(const Source& source, const std::string& target
       .file_name = source.files[0].path,
       .options = {"-arch=" + target, standard_of(source.text), "-default-device", "-diag-suppress=177"}};
   if (const std::string& folder = cuda::compiler().include_dir; !folder.empty()) {
-    request.options.push_back("-I" + folder);
-    request.options.push_back("-I" + folder + "/cccl");
+    // NVIDIA's wheels for CUDA 12 each have a folder of their own.
+    for (const char* beside : {"", "/cccl", "/../../cuda_cccl/include", "/../../cuda_nvcc/include"}) {
+      request.options.push_back("-I" + folder + beside);
+    }
   }
   request.options.insert(request.options.end(), options.begin(), options.end());
   for (const Parameter& parameter : source.signature.parameters) {

@@ -70,6 +70,12 @@ def test_the_other_histograms():
 def test_chunks_of_unknown_size():
     x = da.from_array(X.ravel(), 7)
     assert_lazily_same(gs.histogram(gs.map("x * 2", x=x[x > 1])), np.histogram(X[X > 1] * 2))
+    kept, whole = x[x > 1], X[X > 1]
+    assert_lazily_same(gs.map("a - b", a=kept, b=kept * 2), -whole)
+    assert_lazily_same(gs.histogram2d(kept, -kept, weights=kept > 2), np.histogram2d(whole, -whole, weights=whole > 2))
+    assert_lazily_same(gs.histogram(x[x > 99]), np.histogram(X[X > 99]))
+    rows = da.from_array(X, 2)
+    assert_lazily_same(gs.histogram(rows[rows[:, 0] > 0.5]), np.histogram(X[X[:, 0] > 0.5]))
     with pytest.raises(ValueError, match="compute_chunk_sizes"):
         gs.map("x + i", x=x[x > 1])
 
@@ -94,6 +100,7 @@ def test_nothing_is_computed_until_asked_but_mistakes_show_at_once():
         (lambda: gs.map("x + y", x=x), ValueError, "unknown name 'y'"),
         (lambda: gs.map("x", x=x, out=X), TypeError, "dask.array.store"),
         (lambda: gs.histogram(x, range=(1, 0)), ValueError, "reversed"),
+        (lambda: gs.matmul(x, x, device="gpu"), ValueError, "not a device"),
         (lambda: gs.histogram(x, axis=2), ValueError, "no axis 2"),
         (lambda: gs.histogram(x, "auto"), TypeError, "give a number of bins"),
         (lambda: gs.bincount(x[0]), TypeError, "must be integers"),

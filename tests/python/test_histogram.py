@@ -165,6 +165,9 @@ def test_out_is_overwritten_unless_it_accumulates():
         gs.histogram([0], 2, weights=[0.5], out=out)
     with pytest.raises(ValueError, match="needs `out`"):
         gs.histogram([0], 2, accumulate=True)
+    for bins in (2, "sqrt"):
+        with pytest.raises(ValueError, match="each call"):
+            gs.histogram([0, 1, 2], bins, out=out, accumulate=True)
     assert out.tolist() == [2, 2]
 
 

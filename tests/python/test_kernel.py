@@ -123,3 +123,17 @@ def test_a_mistake_names_its_cause(arguments, options, error, cause):
 def test_a_compilers_error_names_the_line(nvrtc):
     with pytest.raises(gs.CompileError, match=r"mine\.cu.2"):
         gs.Kernel.from_source("__global__ void f(int* x) {\n  x[0] = y;\n}", file_name="mine.cu").explain(1, 1, [0])
+
+
+def test_a_kernel_can_be_pickled(nvrtc):
+    kernel, y = pickle.loads(pickle.dumps(gs.Kernel.from_source(SCALE, defines={"GAIN": 2}))), np.zeros(1, np.float32)
+    kernel.run(1, 1, [4], y, 1, device="sim")
+    assert y == 8
+
+
+def test_a_parameter_named_like_an_option_goes_by_position(nvrtc):
+    kernel, x = gs.Kernel.from_source("__global__ void f(float* x, float time) { *x = time; }"), np.zeros(1, np.float32)
+    with pytest.raises(TypeError, match="time has the name of an option"):
+        kernel.run(1, 1, x, time=3.0)
+    kernel.run(1, 1, 3.0, x=x)
+    assert x == 3

@@ -35,6 +35,8 @@ def test_tables_and_bare_values(tmp_path):
     with pytest.warns(UserWarning, match="line 3: a cell with no value"):
         assert_same(gs.load(tmp_path / "t.csv", columns="höhe"), np.array([1.5, np.nan]))
     assert_same(gs.load(tmp_path / "t.csv", columns=2), np.array([7.0, 8]))
+    (tmp_path / "frame.csv").write_text("0,1,2\n7,8,9\n")
+    assert gs.load(tmp_path / "frame.csv", columns=[0, "2"], header=True).tolist() == [[7, 9]]
     (tmp_path / "x.raw").write_bytes(bytes([9, 0, 1, 0, 2]))
     assert_same(gs.load(tmp_path / "x.raw", raw=">u2", offset=1, shape=(2, 1)), np.uint16([[1], [2]]))
 
@@ -70,3 +72,21 @@ def test_failures_have_numpys_classes_and_lose_nothing(tmp_path):
     with pytest.raises(ValueError, match="allow_pickle"):
         gs.save(tmp_path / "old.npy", np.array([None]), allow_pickle=False)
     assert gs.load(tmp_path / "old.npy").tolist() == [7]
+
+
+def test_what_could_be_misread_is_refused(tmp_path):
+    table = tmp_path / "t.csv"
+    table.write_text("id,height\n1,2\n")
+    with pytest.raises(TypeError, match="True or False"):
+        gs.load(table, header=0)
+    with pytest.raises(ValueError, match='"uint64" or "uint8"'):
+        gs.load(table, raw="u8")
+    with pytest.raises(ValueError, match="no column '2'; its columns are 0 'id', 1 'height'"):
+        gs.load(table, columns=2)
+    with pytest.raises(ValueError, match="no column '4': they are numbered 0 to 1, and no row of 2"):
+        gs.load(table, columns=4, skip_lines=1)
+    for opened in (io.BytesIO(table.read_bytes()), io.StringIO(table.read_text())):
+        with pytest.raises(gs.FileError, match="give a path"):
+            gs.load(opened)
+    with pytest.raises(TypeError, match="mask would be lost"):
+        gs.save(table, np.ma.array([1], mask=[True]))

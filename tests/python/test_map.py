@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -33,8 +36,26 @@ def test_lists_positions_and_awkward_names():
     assert_same(gs.map("x + 1", x=[1, 2]), np.array([2, 3]))
     assert_same(gs.map("col / cols", shape=(1, 4), dtype="f32"), np.float32([[0, 0.25, 0.5, 0.75]]))
     assert_same(gs.map("out + shape", {"out": [1.0], "shape": 2}), np.array([3.0]))
-    assert gs.map("x", x=[1], dtype="u8").dtype == np.uint8
+    assert gs.map("x", x=[1], dtype="uint8").dtype == np.uint8
     assert gs.map("x", x=[1], dtype=float).dtype == np.float64
+
+
+def test_an_input_that_is_not_used_gets_a_warning():
+    with pytest.warns(UserWarning, match="does not use where") as caught:
+        gs.map("x + 1", x=[1], where=[False])
+    assert caught[0].filename == __file__
+
+
+def test_a_forked_child_is_told_that_the_driver_is_gone(device):
+    code = """if True:
+        import os, sys, gridstride as gs
+        gs.devices()
+        if os.fork() == 0:
+            print(gs.map("x + 1", x=1), gs.absent_backends()[sys.argv[1]], flush=True)
+            os._exit(0)
+        os.wait()"""
+    told = subprocess.check_output([sys.executable, "-W", "ignore", "-c", code, device], text=True, timeout=60)
+    assert told.startswith("2 its driver was started before this process was forked")
 
 
 def test_a_result_is_an_ordinary_writable_array():
@@ -58,9 +79,9 @@ def test_bfloat16_goes_through_ml_dtypes():
 
 def test_device_sends_the_work_and_brings_the_result_back(device):
     x = np.arange(12, dtype=np.float32).reshape(3, 4).T
-    assert_same(gs.map("x * k + row", x=x, k=np.float32(2), unused=np.ones(7), device=device), x * 2 + np.c_[:4])
+    assert_same(gs.map("x * k + row", x=x, k=np.float32(2), device=device), x * 2 + np.c_[:4])
     out = np.zeros((2, 4, 6), np.int16)[..., ::2]
-    gs.map("x + 1", x=x, out=out, device=next(each for each in gs.devices() if each.backend == device))
+    gs.map("x + 1", x=x, out=out, dtype=out.dtype, device=next(each for each in gs.devices() if each.backend == device))
     assert_same(out, np.broadcast_to(x + 1, (2, 4, 3)).astype(np.int16))
 
 
@@ -79,6 +100,10 @@ def test_device_sends_the_work_and_brings_the_result_back(device):
         (lambda: gs.map("x", x=np.ma.array([1], mask=[True])), TypeError, "mask would be lost"),
         (lambda: gs.map("x", x=1 << 70), ValueError, "64 bits"),
         (lambda: gs.map("x", x=[1], dtype=complex), TypeError, "no complex128"),
+        (lambda: gs.map("x", x=[1], dtype="i8"), ValueError, '"int64" or "int8"'),
+        (lambda: gs.map("x", x=[1], dytpe="f4"), TypeError, "no option dytpe"),
+        (lambda: gs.map("x / 2", x=[1], out=np.zeros(1, int)), TypeError, 'pass dtype="int64"'),
+        (lambda: gs.map("x + 2", x=[1], out=np.zeros(1, bool)), TypeError, "out holds bool"),
         (lambda: gs.map("x", x=[1], out=[0]), TypeError, "must be an array"),
         (lambda: gs.map("x", x=[1], out=np.frombuffer(b"12345678")), ValueError, "out is read-only"),
         (lambda: gs.map("x", x=[1], out=np.zeros(1, ">f8")), ValueError, "native byte order"),

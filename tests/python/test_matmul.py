@@ -84,3 +84,12 @@ def test_device_sends_the_work_and_meets_the_error_bound(device):
 def test_precision_is_checked():
     with pytest.raises(ValueError, match="'auto' or 'fma'"):
         gs.matmul(A, A[0].T, precision="tf32")
+
+
+def test_two_labelled_inputs_are_refused():
+    class Labelled(list):
+        to_numpy = np.array
+
+    assert gs.matmul(Labelled([1.0, 2.0]), [3.0, 4.0]) == 11
+    with pytest.raises(TypeError, match="both inputs have labels"):
+        gs.matmul(Labelled([1.0]), Labelled([1.0]))

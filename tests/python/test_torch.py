@@ -35,6 +35,25 @@ def test_gradients_are_pytorchs(place, shapes):
     )
 
 
+@settings(max_examples=15)
+@given(shapes=arrays.mutually_broadcastable_shapes(signature=np.matmul.signature, max_side=3, max_dims=1))
+def test_forward_mode_and_torch_func_are_pytorchs(place, shapes):
+    inputs = tuple(torch.randn(shape, dtype=torch.float64, device=place) for shape in shapes.input_shapes)
+    stack = torch.stack([inputs[1], -inputs[1]], -1)
+    for transform in (
+        lambda f: torch.func.jvp(f, inputs, inputs),
+        lambda f: torch.func.jacfwd(f, 1)(*inputs),
+        lambda f: torch.func.jacrev(f, (0, 1))(*inputs),
+        lambda f: torch.vmap(f, (None, -1))(inputs[0], stack),
+    ):
+        torch.testing.assert_close(transform(gs.matmul), transform(torch.matmul))
+    with torch.autograd.forward_ad.dual_level():
+        dual = torch.autograd.forward_ad.make_dual(inputs[0], inputs[0])
+        torch.testing.assert_close(*torch.autograd.forward_ad.unpack_dual(gs.matmul(dual, inputs[1])))
+        with pytest.raises(TypeError, match="needs a gradient"):
+            gs.map("x", x=dual)
+
+
 def test_second_derivatives_and_one_sided_gradients(place):
     a = torch.randn(2, 3, 4, dtype=torch.float64, device=place, requires_grad=True)
     b = torch.randn(4, 2, dtype=torch.float64, device=place, requires_grad=True)

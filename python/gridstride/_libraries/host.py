@@ -27,7 +27,9 @@ class Host(Library):
             raise TypeError(f"{name} is a masked array, and its mask would be lost; pass its filled() or its data")
         if array.dtype not in NUMPY_TYPES and array.dtype.name not in TYPE_NAMES:
             held = (
-                f"is a {type(value).__name__}" if array.dtype == object and array.ndim == 0 else f"holds {array.dtype}"
+                f"is a {type(array.item()).__name__}"
+                if array.dtype == object and array.ndim == 0
+                else f"holds {array.dtype}"
             )
             raise TypeError(f"{name} {held}, not numbers that gridstride has; {TYPES_TAKEN}")
         # DLPack cannot describe swapped bytes or unaligned elements.

@@ -11,8 +11,12 @@ from gridstride._libraries.keeper import KEEPER
 TYPES = {name: getattr(torch, name) for name in TYPE_NAMES}
 
 
+def has_tangent(tensor: Any) -> bool:
+    return torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None
+
+
 class Torch(Library):
-    """Without `tensors`, which need DLPack's C functions, it lends capsules, and a call takes some microseconds more."""
+    """Without `tensors`, which need DLPack's C functions, it lends capsules, which takes some microseconds more."""
 
     allocates = True
     shares_stream = True
@@ -23,12 +27,12 @@ class Torch(Library):
         self._guards_gradients = guards_gradients
 
     def plain(self, value: Any) -> AnyArray:
-        return value.detach() if value.requires_grad else value
+        return value.detach() if value.requires_grad or has_tangent(value) else value
 
     def lend(self, name: str, value: Any) -> Any:
         if not isinstance(value, torch.Tensor):
             return HOST.lend(name, value)
-        if self._guards_gradients and value.requires_grad and torch.is_grad_enabled():
+        if self._guards_gradients and ((value.requires_grad and torch.is_grad_enabled()) or has_tangent(value)):
             raise TypeError(f"{name} needs a gradient, which this call would lose; pass its detach(), or use no_grad()")
         # DLPack has no word for a view whose sign is flipped on reading.
         tensor = value.resolve_neg() if value.is_neg() else value

@@ -212,8 +212,7 @@ void place_by_search(const BinRule& rule, const void* untyped, std::int64_t coun
 
 void find_slots(const BinRule& rule, const void* keys, std::int64_t count, std::uint32_t* slots) {
   if (rule.kind != BinRule::Kind::search) return HWY_DYNAMIC_DISPATCH(place_by_arithmetic)(rule, keys, count, slots);
-  constexpr std::uint32_t few_bins = 24;
-  if (rule.constants.bins <= few_bins) return HWY_DYNAMIC_DISPATCH(place_among_few)(rule, keys, count, slots);
+  if (rule.constants.bins <= BinRule::few_bins) return HWY_DYNAMIC_DISPATCH(place_among_few)(rule, keys, count, slots);
   switch (rule.key) {
     case DType::f32: return place_by_search<float>(rule, keys, count, slots);
     case DType::i64: return place_by_search<std::int64_t>(rule, keys, count, slots);

@@ -87,7 +87,8 @@ void* open_library() {
   }
   fail(ErrorKind::device,
        "NVRTC, the CUDA compiler library, was not found; install the CUDA toolkit, or run `pip install {}`",
-       newest == 12 ? "nvidia-cuda-nvrtc-cu12 nvidia-cuda-runtime-cu12" : "nvidia-cuda-nvrtc nvidia-cuda-runtime");
+       newest == 12 ? "nvidia-cuda-nvrtc-cu12 nvidia-cuda-runtime-cu12 nvidia-cuda-nvcc-cu12 nvidia-cuda-cccl-cu12"
+                    : "nvidia-cuda-nvrtc nvidia-cuda-runtime nvidia-cuda-crt nvidia-cuda-cccl");
 }
 
 struct Loaded {
