@@ -83,7 +83,8 @@ def large(bench: Bench) -> None:
 def _product(bench: Bench, a: Any, b: Any) -> None:
     bench.compare(
         f"matmul of {len(a)} cubed f{8 * a.itemsize}",
-        partial(device_clock, calls=3, rest=0.15),
+        # The host wakes slowly from its rest, which a few short products would not hide.
+        partial(device_clock, calls=max(3, (1 << 37) // len(a) ** 3 // 2), rest=0.15),
         partial(gs.matmul, a, b),
         {"PyTorch": lambda: a @ b, "CuPy": partial(cupy.matmul, cupy.from_dlpack(a), cupy.from_dlpack(b))},
         lambda got: agree(got, a.double() @ b.double(), 1e-6),

@@ -21,7 +21,26 @@ def multiply(a: Tensor, b: Tensor, cast: str | None, fma: bool) -> Tensor:
         a, b = a.to(TYPES[cast]), b.to(TYPES[cast])
     if torch._C._are_functorch_transforms_active() or has_tangent(a) or has_tangent(b):
         return _Transformable.apply(a, b, fma)
-    return torch.ops.gridstride.matmul.default(a, b, fma)
+    if _is_watched(a, b):
+        return torch.ops.gridstride.matmul.default(a, b, fma)
+    return _compute(a, b, fma)
+
+
+def _is_watched(a: Tensor, b: Tensor) -> bool:
+    """Whether anything has to see the operator. Going through the dispatcher takes as long as the rest of a call."""
+    return bool(
+        torch.compiler.is_compiling()
+        or type(a) is not Tensor
+        or type(b) is not Tensor
+        or a.requires_grad
+        or b.requires_grad
+        or a.is_meta
+        or torch._is_functional_tensor(a)
+        or torch._is_functional_tensor(b)
+        or torch.overrides.has_torch_function_variadic(a, b)
+        or torch._C._len_torch_dispatch_stack()
+        or torch.jit.is_tracing()
+    )
 
 
 def _compute(a: Tensor, b: Tensor, fma: bool = False) -> Tensor:

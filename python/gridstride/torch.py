@@ -48,16 +48,18 @@ _capability = functools.cache(torch.cuda.get_device_capability)
 
 def _is_faster(a: Tensor, b: Tensor) -> bool:
     """docs/pytorch.md has the measurements behind these limits."""
-    n = b.size(-1)
+    n: int = b.size(-1)
     # Below this, the host takes longer to queue gridstride's kernels than the GPU takes over cuBLAS's.
     if a.numel() * n < 2e9 or torch.backends.cuda.matmul.fp32_precision == "tf32":
         return False
-    m, k = a.shape[-2:]
+    m, k = map(int, a.shape[-2:])
     capability = _capability(a.get_device())
-    if capability == (9, 0):
-        return k >= 64 and min(m, n) >= 32 and m * n >= 128 * 128
-    # Three products of halves beat one of floats only on the data centre's GPUs, and only in thick shapes.
-    return capability in ((8, 0), (10, 0), (10, 3)) and k >= 256 and m * n >= 96 * (m + n)
+    # Three products of halves beat one of floats only on the data centre's GPUs.
+    if k >= 256 and m * n >= 96 * (m + n):
+        return capability in ((8, 0), (9, 0), (10, 0), (10, 3))
+    is_tall = m >= 8192 and n >= 32 and k >= 2048
+    is_shallow = min(m, n) >= 4096 and k >= 64
+    return (is_tall or is_shallow) and capability == (9, 0)
 
 
 def _is_sound(rank: int, a: Tensor, b: Tensor, addend: Tensor | None, out: Tensor | None) -> bool:

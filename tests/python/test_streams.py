@@ -1,5 +1,6 @@
 """Work on a GPU keeps its place in the caller's order, and the host does not wait for it."""
 
+import os
 import subprocess
 import sys
 import time
@@ -83,16 +84,22 @@ def test_pytorch_captures_it_in_a_graph(operation):
         assert first(kind, result) == wanted
 
 
-def test_even_the_first_call_may_be_captured():
+def test_even_a_first_call_may_be_captured():
+    """In a process of its own, nothing is loaded yet, and no other library's threads can spoil a capture."""
     KINDS["torch-cuda"]()
     code = """if True:
-        import torch, gridstride as gs
-        x, graph = torch.ones(4, device="cuda"), torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph):
-            y = gs.map("x + 1", x=x)
-        graph.replay()
-        print(y.sum().item())"""
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "8.0\n"
+        import torch
+        from test_streams import OPERATIONS, SIZE
+        x = torch.full((SIZE, SIZE), 2.0, device="cuda")
+        for call, _ in OPERATIONS.values():
+            graph = torch.cuda.CUDAGraph()
+            with torch.cuda.graph(graph):
+                result = call(x)
+            graph.replay()
+            print(result.flatten()[0].item())"""
+    path = os.pathsep.join(os.path.abspath(folder) for folder in sys.path)
+    printed = subprocess.check_output([sys.executable, "-c", code], text=True, env=os.environ | {"PYTHONPATH": path})
+    assert list(map(float, printed.split())) == [wanted for _, wanted in OPERATIONS.values()]
 
 
 def test_cupy_captures_it_in_a_graph():

@@ -70,6 +70,21 @@ def test_the_operator_meets_pytorchs_own_checks(place):
         assert set(torch.library.opcheck(torch.ops.gridstride.matmul.default, (a, b)).values()) == {"SUCCESS"}
 
 
+def test_tracers_see_the_operator_even_with_no_gradient():
+    from torch.fx.experimental.proxy_tensor import make_fx
+
+    def square(x):
+        return gs.matmul(x, x)
+
+    class Square(torch.nn.Module):
+        forward = staticmethod(square)
+
+    x, other = torch.ones(2, 2), torch.rand(2, 2)
+    for traced in (make_fx(square)(x), torch.jit.trace(square, x), torch.export.export(Square(), (x,)).module()):
+        torch.testing.assert_close(traced(other), other @ other)
+    assert square(x.to("meta")).shape == (2, 2)
+
+
 def layer(x, w):
     return gs.matmul(x, w).relu().sum()
 
