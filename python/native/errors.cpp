@@ -24,6 +24,7 @@ void raise(const nb::object& exception) { PyErr_SetObject(exception.type().ptr()
 }  // namespace
 
 nb::str decoded(std::string_view text) {
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the size is passed.
   return nb::steal<nb::str>(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
 }
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "backends/cuda/capture.hpp"
 #include "backends/cuda/compiler.hpp"
 #include "backends/cuda/runtime.hpp"
 #include "core/fail.hpp"
@@ -48,6 +49,7 @@ class CudaExecutor final : public Executor {
     module_.reset(module, [device](cuda::CUmodule loaded) {
       try {
         const cuda::ContextScope current(device);
+        const cuda::RelaxedCapture relaxed;
         driver().cuModuleUnload(loaded);
       } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a fault has spoilt the context, module and all.
       }

@@ -33,7 +33,7 @@ TEST_P(Interop, AnEventOrdersOneStreamAfterAnother) {
 
 TEST_P(Interop, AnAllocatorServesItsDeviceWhileItLives) {
   const Array x = iota({4}, DType::f32).to(device());
-  const Array arena = Array::zeros({4}, DType::f32, device());
+  Array arena = Array::zeros({4}, DType::f32, device());
   {
     const ScopedAllocator scope(device(), [&](const Shape&, DType) { return arena; });
     EXPECT_EQ(map("x * 2", {{"x", x}}).buffer(), arena.buffer());

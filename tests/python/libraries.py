@@ -123,6 +123,19 @@ class Jax(NumPy):
         return array.unsafe_buffer_pointer()
 
 
+class Foreign:
+    """A library that gridstride has never heard of, from before DLPack 1."""
+
+    def __init__(self, array):
+        self.array = array
+
+    def __dlpack__(self, stream=None):
+        return self.array.__dlpack__(stream=stream)
+
+    def __dlpack_device__(self):
+        return self.array.__dlpack_device__()
+
+
 KINDS = {
     "numpy": NumPy,
     "torch-cpu": lambda: Torch("cpu"),

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from libraries import Foreign
 from oracle import TYPES
 
 import gridstride as gs
@@ -139,19 +140,6 @@ def test_jax_keeps_64_bits_when_they_are_enabled(kind):
         pytest.skip("this is about JAX")
     with kind.jax.enable_x64(True):
         assert kind.read(gs.histogram(kind.make(X))[0]).dtype == np.int64
-
-
-class Foreign:
-    """A library that gridstride has never heard of, from before DLPack 1."""
-
-    def __init__(self, array):
-        self.array = array
-
-    def __dlpack__(self, stream=None):
-        return self.array.__dlpack__(stream=stream)
-
-    def __dlpack_device__(self):
-        return self.array.__dlpack_device__()
 
 
 class ForeignWithNamespace(Foreign):

@@ -7,7 +7,7 @@ import time
 
 import numpy as np
 import pytest
-from libraries import KINDS
+from libraries import KINDS, Foreign
 
 import gridstride as gs
 from gridstride._libraries import keeper, library_of
@@ -100,6 +100,20 @@ def test_even_a_first_call_may_be_captured():
     path = os.pathsep.join(os.path.abspath(folder) for folder in sys.path)
     printed = subprocess.check_output([sys.executable, "-c", code], text=True, env=os.environ | {"PYTHONPATH": path})
     assert list(map(float, printed.split())) == [wanted for _, wanted in OPERATIONS.values()]
+
+
+def test_dropping_gridstrides_objects_does_not_spoil_a_capture():
+    kind = KINDS["torch-cuda"]()
+    x = kind.make(ONES)
+    kernel = gs.Kernel.from_source("__global__ void nothing() {}")
+    kernel.run(1, 1)
+    pooled = gs.map("x + 1", x=Foreign(x))
+    graph = kind.torch.cuda.CUDAGraph()
+    with kind.torch.cuda.graph(graph):
+        del kernel, pooled
+        result = gs.map("x + 1", x=x)
+    graph.replay()
+    assert first(kind, result) == 2
 
 
 def test_cupy_captures_it_in_a_graph():

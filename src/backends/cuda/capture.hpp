@@ -12,6 +12,7 @@ inline bool is_capturing(const Stream& stream) {
 }
 
 /// While any thread captures a graph, calls such as loading code or asking about an event spoil it. This allows them.
+/// Destructors need it too, since a garbage collector may run one in the midst of a capture.
 class RelaxedCapture {
  public:
   RelaxedCapture() { driver().cuThreadExchangeStreamCaptureMode(&mode_); }

@@ -27,6 +27,7 @@ class DeviceBuffer final : public Buffer {
   ~DeviceBuffer() override {
     try {
       const ContextScope scope(device_);
+      const RelaxedCapture relaxed;
       const auto memory = reinterpret_cast<CUdeviceptr>(handle());
       for (const Stream& guest : guests_) order(guest, home_);
       pooled_ ? driver().cuMemFreeAsync(memory, home_.native()) : driver().cuMemFree_v2(memory);
