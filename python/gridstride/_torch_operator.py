@@ -10,6 +10,8 @@ from gridstride._arguments import type_name
 from gridstride._libraries.torch import INSIDE_OPERATOR, TYPES, has_tangent
 from gridstride._matmul import product_type
 
+_is_jit_tracing = getattr(torch.jit, "is_tracing", bool)  # PyTorch is removing its old tracer.
+
 _OPERATORS = torch.library.Library("gridstride", "DEF")
 _OPERATORS.define("matmul(Tensor a, Tensor b, bool fma=False) -> Tensor", tags=(torch.Tag.pt2_compliant_tag,))
 
@@ -39,7 +41,7 @@ def _is_watched(a: Tensor, b: Tensor) -> bool:
         or torch._is_functional_tensor(b)
         or torch.overrides.has_torch_function_variadic(a, b)
         or torch._C._len_torch_dispatch_stack()
-        or torch.jit.is_tracing()
+        or _is_jit_tracing()
     )
 
 

@@ -80,7 +80,10 @@ def test_tracers_see_the_operator_even_with_no_gradient():
         forward = staticmethod(square)
 
     x, other = torch.ones(2, 2), torch.rand(2, 2)
-    for traced in (make_fx(square)(x), torch.jit.trace(square, x), torch.export.export(Square(), (x,)).module()):
+    graphs = [make_fx(square)(x), torch.export.export(Square(), (x,)).module()]
+    if hasattr(torch.jit, "trace"):
+        graphs.append(torch.jit.trace(square, x))
+    for traced in graphs:
         torch.testing.assert_close(traced(other), other @ other)
     assert square(x.to("meta")).shape == (2, 2)
 
