@@ -32,7 +32,11 @@ def on_host(name: str, value: Any) -> Any:
     if library is HOST or library is DASK:
         return np.asarray(value)
     call = _native.Call(library, None)
-    return to_numpy(call.take(name, as_array(value)).on_host(call.stream))
+    array = call.take(name, as_array(value)).on_host(call.stream)
+    if array.dtype != "bfloat16":
+        return to_numpy(array)
+    # It is the upper half of a float32. Another library's must not need ml_dtypes.
+    return np.asarray(to_numpy(array.view("uint16")).astype(np.uint32) << 16).view(np.float32)
 
 
 def for_histogram(values: AnyArray, bins: Any, range: Any, weighted: bool) -> Bins:

@@ -1,4 +1,5 @@
 import copy
+import sys
 
 import numpy as np
 import pytest
@@ -128,13 +129,15 @@ def test_a_gradient_is_never_lost_in_silence(place):
         square.sum().backward()
 
 
-def test_odd_tensors(place):
+def test_odd_tensors(place, monkeypatch):
+    monkeypatch.setitem(sys.modules, "ml_dtypes", None)
     negated = torch.tensor([1 + 2j], device=place).conj().imag
     assert gs.map("x", x=negated).tolist() == [-2]
     assert gs.matmul(negated, torch.ones(1, device=place)).item() == -2
     brain = torch.tensor([1.5, 300], dtype=torch.bfloat16, device=place)
     assert torch.equal(gs.map("x * x", x=brain), brain * brain)
     assert gs.histogram(brain, "sqrt")[0].tolist() == [1, 1]
+    assert gs.histogram(brain, 1, (brain.min(), brain.max()))[1].tolist() == [1.5, 300]
     for odd in (torch.eye(2).to_sparse(), torch.ones(2, dtype=torch.complex64), torch.ones(2, dtype=torch.float8_e5m2)):
         with pytest.raises(TypeError):
             gs.map("x", x=odd.to(place))
@@ -181,6 +184,7 @@ def test_an_older_pytorch_goes_through_capsules(place, monkeypatch):
 @pytest.fixture
 def accelerate(place):
     """On the CPU, the same stand-ins take every product, so that they are tested where there is no GPU."""
+    pytest.importorskip("torch", minversion="2.9")
     return gs.torch.accelerate if place == "cuda" else gs.torch._Routes("CPU", lambda a, b: True).opened
 
 
