@@ -21,9 +21,9 @@ fi
 [[ $(env/bin/gridstride map 'x + 100' x=iota:f32:2) == $'100\n101' ]]
 env/bin/python -m gridstride run add.cu --device sim --grid 1 --block 4 zeros:f32:4 1 4 --expect x=ones:f32:4
 
-# Only the C and C++ run-time libraries may come from the system.
+# Only zlib and the C and C++ run-time libraries may come from the system.
 outside=$(ldd env/lib/python*/site-packages/gridstride/{gridstride,_native*.so} | awk '/=>/ && $3 !~ /site-packages/ { print $1 }' |
-  grep -vE '^lib(c|m|z|stdc\+\+|gcc_s)\.so' || true)
+  grep -vE '^lib(c|m|dl|pthread|rt|z|stdc\+\+|gcc_s)\.so' || true)
 [[ -z $outside ]] || { echo "the wheel lacks: $outside" >&2 && exit 1; }
 
 env/bin/python - <<'PYTHON'
