@@ -68,10 +68,6 @@ def start_of(slab: Slab) -> Shape:
     return tuple(cut.start for cut in slab)
 
 
-def shape_of(slab: Slab) -> Shape:
-    return tuple(cut.stop - cut.start for cut in slab)
-
-
 def position_of(slab: Slab, shape: Shape) -> int:
     return sum(start * math.prod(shape[axis + 1 :]) for axis, start in enumerate(start_of(slab)))
 

@@ -6,6 +6,7 @@
 #include <bit>
 #include <cstdlib>
 
+#include "core/key.hpp"
 #include "core/numbers.hpp"
 #include "expr/emit.hpp"
 #include "expr/lower.hpp"
@@ -153,12 +154,10 @@ void MapKernel::fit_tiles(const MapTuning& tuning) {
 }
 
 std::string MapKernel::key() const {
-  const std::uint64_t owners[] = {plan_.binding.expression->serial,
-                                  reinterpret_cast<std::uintptr_t>(&plan_.binding.device.runtime())};
   std::string key;
-  key.reserve(sizeof owners + sizeof shape_ + accesses_.size());
-  key.append(reinterpret_cast<const char*>(owners), sizeof owners);
-  key.append(reinterpret_cast<const char*>(&shape_), sizeof shape_);
+  key.reserve(2 * sizeof(std::uint64_t) + sizeof shape_ + accesses_.size());
+  append_bytes(key, plan_.binding.expression->serial, reinterpret_cast<std::uintptr_t>(&plan_.binding.device.runtime()),
+               shape_);
   return key.append(reinterpret_cast<const char*>(accesses_.data()), accesses_.size());
 }
 

@@ -1,5 +1,7 @@
 #include "core/layout.hpp"
 
+#include <algorithm>
+
 namespace gridstride {
 
 Layout Layout::collapsed() const {
@@ -19,6 +21,11 @@ Layout Layout::collapsed() const {
   }
   if (result.shape.empty()) return {{1}, std::vector<Strides>(strides.size(), Strides{1})};
   return result;
+}
+
+bool broadcasts_to(const Shape& from, const Shape& to) {
+  const auto fits = [](std::int64_t extent, std::int64_t wanted) { return extent == wanted || extent == 1; };
+  return from.size() <= to.size() && std::equal(from.rbegin(), from.rend(), to.rbegin(), fits);
 }
 
 std::int64_t offset_of(std::int64_t flat, const Shape& shape, const Strides& strides) {

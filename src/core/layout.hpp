@@ -18,6 +18,9 @@ struct Layout {
   Layout collapsed() const;
 };
 
+/// Whether `from` broadcasts to exactly `to`.
+bool broadcasts_to(const Shape& from, const Shape& to);
+
 /// How far the element at row-major position `flat` lies from the first, in elements.
 std::int64_t offset_of(std::int64_t flat, const Shape& shape, const Strides& strides);
 

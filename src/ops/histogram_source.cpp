@@ -32,11 +32,6 @@ void sort_by_memory(std::vector<int>& axes, const Layout& layout, const std::vec
   std::ranges::sort(axes, {}, [&](int axis) { return std::pair(-std::abs(strides[axis]), axis); });
 }
 
-bool broadcasts_to(const Shape& from, const Shape& to) {
-  const auto fits = [](std::int64_t extent, std::int64_t wanted) { return extent == wanted || extent == 1; };
-  return from.size() <= to.size() && std::equal(from.rbegin(), from.rend(), to.rbegin(), fits);
-}
-
 }  // namespace
 
 Device device_of(const Samples& batch, bool any_mix) {

@@ -119,11 +119,9 @@ void check_out(const Array& out, const Shape& shape, Device device) {
 }
 
 void check_addend(const Array& addend, const Shape& shape, Device device) {
-  const auto fits = [](std::int64_t own, std::int64_t wanted) { return own == wanted || own == 1; };
-  const Shape& own = addend.shape();
-  if (own.size() > shape.size() || !std::equal(own.rbegin(), own.rend(), shape.rbegin(), fits)) {
-    fail(ErrorKind::argument, "matmul: the addend is {}, which does not broadcast to the product's {}", to_string(own),
-         to_string(shape));
+  if (!broadcasts_to(addend.shape(), shape)) {
+    fail(ErrorKind::argument, "matmul: the addend is {}, which does not broadcast to the product's {}",
+         to_string(addend.shape()), to_string(shape));
   }
   if (addend.device() != device) {
     fail(ErrorKind::argument, "matmul: the inputs are on {}, and the addend is on {}", device.id(),
