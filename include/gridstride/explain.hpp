@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <stop_token>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -26,6 +27,8 @@ enum class FindingKind : std::uint8_t {
   same_value_race,
   contended_atomic,
   unwritten,
+  skipped_barrier,
+  division_by_zero,
 };
 
 /// "out-of-bounds", "bank-conflict" and so on.
@@ -146,6 +149,7 @@ struct ExplainOptions {
   std::optional<double> timeout_seconds;
   std::optional<ThreadId> trace;  ///< list this thread's accesses
   std::string who;                ///< list the accesses to this element, such as "out[17]" or "tile[2][3]"
+  std::stop_token stop;           ///< lets another thread end the call early, which then throws
 };
 
 struct Explanation {

@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <stop_token>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -47,11 +48,13 @@ struct Parameter {
 };
 
 struct Signature {
-  std::string name;                   ///< with its namespace and template arguments
-  std::string text;                   ///< "add(float* x, float amount, int n)"
-  std::vector<Parameter> parameters;  ///< in the kernel's order, then the variables
-  bool uses_dynamic_shared = false;   ///< it declares an `extern __shared__` array
-  int dimensions = 1;                 ///< the axes of the launch that it reads
+  std::string name;                          ///< with its namespace and template arguments
+  std::string text;                          ///< "add(float* x, float amount, int n)"
+  std::vector<Parameter> parameters;         ///< in the kernel's order, then the variables
+  bool uses_dynamic_shared = false;          ///< it declares an `extern __shared__` array
+  int dimensions = 1;                        ///< the axes of the launch that it reads
+  std::optional<Dim3> required_block;        ///< by OpenCL's `reqd_work_group_size`
+  std::optional<std::int64_t> most_threads;  ///< in a block, by CUDA's `__launch_bounds__`
 
   /// For arguments with these names, some perhaps empty, the index of each one's parameter.
   /// Refuses an unknown name, a repeated one, and a required parameter that gets nothing.
@@ -107,6 +110,7 @@ struct RunOptions {
   std::function<void(bool running)> watch;
   /// Given what the kernel's printf wrote on the simulator. A real device's driver writes to standard output itself.
   std::function<void(std::string_view text)> print;
+  std::stop_token stop;  ///< lets another thread end a run on the simulator early, which then throws
 };
 
 /// What a kernel takes from a multiprocessor. A figure is 0 where the driver does not tell.

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <limits>
 #include <span>
+#include <stop_token>
 #include <string>
 #include <vector>
 
@@ -43,6 +44,7 @@ struct Launch {
   std::vector<Argument> arguments;
   std::vector<Buffer> buffers;
   double timeout_seconds = std::numeric_limits<double>::infinity();
+  std::stop_token stop;    ///< once it is asked for, the simulation throws
   bool is_opencl = false;  ///< advice then uses OpenCL's words
 };
 

@@ -8,10 +8,10 @@
 namespace gridstride {
 namespace {
 
-constexpr std::array<std::string_view, 13> kind_names{
-    "out-of-bounds",   "misaligned",       "uninitialized", "race",          "divergent-barrier",
-    "timeout",         "assert",           "uncoalesced",   "bank-conflict", "divergence",
-    "same-value-race", "contended-atomic", "unwritten"};
+constexpr std::array<std::string_view, 15> kind_names{
+    "out-of-bounds", "misaligned",      "uninitialized",   "race",       "divergent-barrier", "timeout",
+    "assert",        "uncoalesced",     "bank-conflict",   "divergence", "same-value-race",   "contended-atomic",
+    "unwritten",     "skipped-barrier", "division-by-zero"};
 
 constexpr std::pair<std::string_view, std::int64_t Counters::*> counter_fields[] = {
     {"instructions", &Counters::instructions},

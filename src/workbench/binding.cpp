@@ -179,6 +179,12 @@ Binding bind(const Source& source, const std::vector<KernelArgument>& arguments)
   return binder.take();
 }
 
+void check_required_block(const Dim3& required, const KernelLaunch& launch) {
+  if (required == launch.block) return;
+  fail(ErrorKind::argument, "the kernel's reqd_work_group_size asks for --block {}, not {}", to_string(required),
+       to_string(launch.block));
+}
+
 }  // namespace gridstride::workbench
 
 namespace gridstride {

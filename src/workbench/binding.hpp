@@ -39,4 +39,6 @@ struct Binding {
 /// Refuses a wrong count, name or type, or a number that does not fit, and shows the signature.
 Binding bind(const Source& source, const std::vector<KernelArgument>& arguments);
 
+void check_required_block(const Dim3& required, const KernelLaunch& launch);
+
 }  // namespace gridstride::workbench

@@ -38,13 +38,14 @@ Explanation Kernel::explain(const KernelLaunch& launch, const std::vector<Kernel
                             const ExplainOptions& options) const {
   workbench::Binding binding = workbench::bind(*source_, arguments);
   for (workbench::BoundArray& given : binding.arrays) given.array = given.array.to(Device::cpu()).contiguous();
-  check_launch(launch.grid, launch.block, sim::limits);
+  workbench::check_sim_launch(signature(), launch);
 
   const SimProgram checked = workbench::compile_for_sim(*source_, Optimised::no);
   const SimProgram counted = workbench::compile_for_sim(*source_, Optimised::yes);
-  Explanation explanation = sim::explain(
-      checked.code, counted.code, workbench::sim_launch(*source_, checked, launch, binding, options.timeout_seconds),
-      options, unset_variables(checked));
+  Explanation explanation =
+      sim::explain(checked.code, counted.code,
+                   workbench::sim_launch(*source_, checked, launch, binding, options.timeout_seconds, options.stop),
+                   options, unset_variables(checked));
   explanation.file = checked.code.file;
   explanation.source = workbench::text_of(*source_, checked);
   explanation.kernel = signature().name;

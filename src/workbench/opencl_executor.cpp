@@ -70,10 +70,7 @@ class OpenclExecutor final : public Executor {
     const LaunchLimits& limits = device_.info().limits;
     check_launch(launch.grid, launch.block, limits);
     const auto fixed = info<CL_KERNEL_COMPILE_WORK_GROUP_SIZE, std::array<std::int64_t, 3>>();
-    if (const Dim3 required{fixed[0], fixed[1], fixed[2]}; required.x != 0 && required != launch.block) {
-      fail(ErrorKind::argument, "the kernel's reqd_work_group_size asks for --block {}, not {}", to_string(required),
-           to_string(launch.block));
-    }
+    if (fixed[0] != 0) check_required_block({fixed[0], fixed[1], fixed[2]}, launch);
     // NVIDIA's driver answers 256 for every kernel, and refuses the launch itself when registers run short.
     const auto most = info<CL_KERNEL_WORK_GROUP_SIZE, std::int64_t>();
     if (launch.block.count() > most && !accelerator_.properties().is_nvidia) {

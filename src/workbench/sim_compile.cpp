@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/fail.hpp"
 #include "workbench/compile_cuda.hpp"
 
 namespace gridstride::workbench {
@@ -63,11 +64,21 @@ const std::string& text_of(const Source& source, const SimProgram& program) {
       ->text;
 }
 
+void check_sim_launch(const Signature& signature, const KernelLaunch& launch) {
+  check_launch(launch.grid, launch.block, sim::limits);
+  if (signature.required_block) check_required_block(*signature.required_block, launch);
+  if (signature.most_threads && launch.block.count() > *signature.most_threads) {
+    fail(ErrorKind::argument, "a block of {} threads is over this kernel's limit of {}, set by its __launch_bounds__",
+         launch.block.count(), *signature.most_threads);
+  }
+}
+
 sim::Launch sim_launch(const Source& source, const SimProgram& program, const KernelLaunch& launch,
-                       const Binding& binding, std::optional<double> timeout_seconds) {
+                       const Binding& binding, std::optional<double> timeout_seconds, const std::stop_token& stop) {
   sim::Launch out{.grid = launch.grid,
                   .block = launch.block,
                   .shared_bytes = launch.shared_bytes,
+                  .stop = stop,
                   .is_opencl = source.language == Language::opencl};
   if (timeout_seconds) out.timeout_seconds = *timeout_seconds;
   for (const BoundArray& given : binding.arrays) out.buffers.push_back(buffer_of(given));

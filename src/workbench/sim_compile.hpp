@@ -29,9 +29,12 @@ void restore_shapes(sim::Code& code, const Source& source);
 /// OpenCL C as PTX, through the disk cache.
 std::string compile_opencl_to_ptx(const Source& source, Optimised optimised);
 
+/// Refuses what a GPU would refuse to launch.
+void check_sim_launch(const Signature& signature, const KernelLaunch& launch);
+
 /// The launch's buffers point into the binding's arrays, which must be contiguous and on the CPU.
 sim::Launch sim_launch(const Source& source, const SimProgram& program, const KernelLaunch& launch,
-                       const Binding& binding, std::optional<double> timeout_seconds);
+                       const Binding& binding, std::optional<double> timeout_seconds, const std::stop_token& stop);
 
 /// The text of the file that the program's lines count in.
 const std::string& text_of(const Source& source, const SimProgram& program);

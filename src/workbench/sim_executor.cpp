@@ -12,12 +12,12 @@ class SimExecutor final : public Executor {
   std::string warnings() const override { return program_.warnings; }
 
   void check(const KernelLaunch& launch, const Binding& /*binding*/) const override {
-    check_launch(launch.grid, launch.block, sim::limits);
+    check_sim_launch(source_.signature, launch);
   }
 
   void run(const KernelLaunch& launch, const Binding& binding, const RunOptions& options) override {
     const sim::Outcome outcome =
-        sim::run(program_.code, sim_launch(source_, program_, launch, binding, options.timeout_seconds));
+        sim::run(program_.code, sim_launch(source_, program_, launch, binding, options.timeout_seconds, options.stop));
     if (options.print && !outcome.printed.empty()) options.print(outcome.printed);
     if (outcome.faults.empty()) return;
     const Finding& fault = outcome.faults.front();

@@ -21,6 +21,11 @@ namespace {
 
 constexpr const char* how_to_install = "on Debian or Ubuntu, run `sudo apt install clang-19 libclc-19`";
 
+// Those that sim_builtins.cl supplies.
+constexpr const char* extensions =
+    "-cl-ext=+cl_khr_global_int32_base_atomics,+cl_khr_global_int32_extended_atomics,+cl_khr_local_int32_base_atomics,"
+    "+cl_khr_local_int32_extended_atomics,+cl_khr_int64_base_atomics,+cl_khr_int64_extended_atomics";
+
 /// A file with no name, which is gone when it is closed.
 class Scratch {
  public:
@@ -91,7 +96,7 @@ std::string compile_opencl_to_ptx(const Source& source, Optimised optimised) {
                                  "nvptx64--nvidiacl",
                                  "-march=sm_80",
                                  "-Xclang",
-                                 "-cl-ext=+cl_khr_int64_base_atomics",
+                                 extensions,
                                  "-Xclang",
                                  "-mlink-builtin-bitcode",
                                  "-Xclang",

@@ -5,6 +5,7 @@
 #include <charconv>
 
 #include "core/fail.hpp"
+#include "expr/functions.hpp"
 #include "workbench/parse/device_code.hpp"
 #include "workbench/parse/ptx_source.hpp"
 #include "workbench/parse/quoted_code.hpp"
@@ -47,6 +48,51 @@ void check_defines_are_used(const Unit& unit, const KernelOptions& options) {
     fail(ErrorKind::argument, "{} never uses {}, so setting it would change nothing{}", unit.files[0].path, name,
          known);
   }
+}
+
+/// The macros in force at the kernel, and its template's parameters, so that a launch may be written in them.
+Macros constants_for(const Unit& unit, const ChosenKernel& kernel) {
+  Macros macros = unit.macros_at(kernel.declaration->tokens.back().site.end);
+  const TokenSpan parameters = kernel.declaration->template_parameters;
+  for (const TokenSpan parameter : split(parameters, ",")) {
+    const Token& name = peek(parameter, find(parameter, "=") - 1);
+    if (!name.is_word() || parameter.size() < 2) continue;
+    const std::string value = spell(instantiate({&name, 1}, parameters, split(kernel.arguments, ",")));
+    const bool is_type = among(parameter[0], "class typename");
+    macros[name.text] = {.body = tokenize(is_type ? value : "(" + value + ")")};
+  }
+  return macros;
+}
+
+/// The first name that a compiler's log says it does not know.
+std::string unknown_name(std::string_view log) {
+  for (const std::string_view lead : {"error: identifier \"", "undeclared identifier '", "unknown type name '",
+                                      "implicit declaration of function '"}) {
+    if (const std::size_t at = log.find(lead); at != none) {
+      const std::string_view rest = log.substr(at + lead.size());
+      return std::string(rest.substr(0, rest.find(lead.back())));
+    }
+  }
+  return "";
+}
+
+std::string advice_on_unknown(const std::string& name, const Source& source) {
+  if (name.starts_with("work_group_") || name.starts_with("sub_group_") || name.starts_with("atomic_fetch_")) {
+    return fmt::format("{} is newer than OpenCL C 1.2, and this device lacks it", name);
+  }
+  const bool is_cuda = source.language == Language::cuda;
+  const std::vector<std::string_view> cuda{"threadIdx",     "blockIdx",   "blockDim", "gridDim",
+                                           "__syncthreads", "__shared__", "atomicAdd"};
+  const std::vector<std::string_view> opencl{"get_global_id",   "get_local_id", "get_group_id",       "get_local_size",
+                                             "get_global_size", "barrier",      "CLK_LOCAL_MEM_FENCE"};
+  if (std::ranges::count(is_cuda ? opencl : cuda, name) > 0) {
+    return fmt::format("{} is {}, and this file is read as {}", name, is_cuda ? "OpenCL" : "CUDA",
+                       is_cuda ? "CUDA" : "OpenCL");
+  }
+  if (const std::string_view meant = expr::closest(name, is_cuda ? cuda : opencl); !meant.empty()) {
+    return fmt::format("did you mean {}?", meant);
+  }
+  return "a size that the program's build defines can be set with -D NAME=VALUE";
 }
 
 /// NVRTC's "add.cu(3): error" and PoCL's "error: add.cl:3:8:" as the "add.cu:3: error" that editors follow.
@@ -128,8 +174,7 @@ Source prepare(std::string_view text, const std::string& path, const KernelOptio
   // Of two declarations of one name, the kernel's own must win.
   std::vector<const Declaration*> visible = device.kept;
   for (const Declaration& item : declarations) visible.push_back(&item);
-  source.scope =
-      std::make_shared<Scope>(source.language, unit.macros_at(kernel.declaration->tokens.back().site.end), visible);
+  source.scope = std::make_shared<Scope>(source.language, constants_for(unit, kernel), visible);
   read_signature(kernel, device.kept, source);
   return source;
 }
@@ -169,7 +214,7 @@ void fail_to_compile(const Source& source, std::string_view log) {
     for (const std::string& header : source.missing_headers) {
       hints += fmt::format("\nnote: \"{}\" was not found and was left out; add its folder with -I", header);
     }
-    hints += "\nnote: a size that the program's build defines can be set with -D NAME=VALUE";
+    hints += "\nnote: " + advice_on_unknown(unknown_name(log), source);
   }
   fail(ErrorKind::compile, "{} does not compile:\n{}{}", source.files[0].path,
        tidy_log(with_users_places(log, source.text)), hints);

@@ -2,6 +2,7 @@
 #include <limits>
 
 #include "sim/decode/steps.hpp"
+#include "sim/machine/faults.hpp"
 
 // Integer arithmetic. Where the low bits of a result depend only on the low bits of its inputs, one 64-bit handler
 // serves every width.
@@ -128,6 +129,11 @@ Operand binary(Decoder& d, Type type, Handler handler) {
   return d.compute(handler, {integer_source(d, 1, type), integer_source(d, 2, type)});
 }
 
+Operand quotient(Decoder& d, Type type, Handler handler) {
+  d.compute(check_divisor, {d.source(2)}, type.bits);
+  return binary(d, type, handler);
+}
+
 constexpr Rule rules[] = {
     {"add", decode_sum},
     {"addc", decode_sum},
@@ -140,8 +146,8 @@ constexpr Rule rules[] = {
     {"mad24", decode_multiply_add},
     {"dp4a", decode_dot},
     {"dp2a", decode_dot},
-    {"div", [](Decoder& d, Type type) { return binary(d, type, GRIDSTRIDE_FOR_INTEGER(type, divide)); }},
-    {"rem", [](Decoder& d, Type type) { return binary(d, type, GRIDSTRIDE_FOR_INTEGER(type, remainder)); }},
+    {"div", [](Decoder& d, Type type) { return quotient(d, type, GRIDSTRIDE_FOR_INTEGER(type, divide)); }},
+    {"rem", [](Decoder& d, Type type) { return quotient(d, type, GRIDSTRIDE_FOR_INTEGER(type, remainder)); }},
     {"min", [](Decoder& d, Type type) { return binary(d, type, GRIDSTRIDE_FOR_INTEGER(type, minimum)); }},
     {"max", [](Decoder& d, Type type) { return binary(d, type, GRIDSTRIDE_FOR_INTEGER(type, maximum)); }},
     {"sad",

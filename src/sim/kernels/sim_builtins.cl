@@ -28,16 +28,31 @@ __attribute__((overloadable)) uint get_work_dim(void) {
 
 __attribute__((overloadable)) size_t get_global_offset(uint axis) { return 0; }
 
-// cl_khr_int64_base_atomics.
-#define GRIDSTRIDE_WIDE_ATOMICS(T, Pointer)                                                            \
-  __attribute__((overloadable)) T atom_add(Pointer p, T v) { return __sync_fetch_and_add(p, v); }      \
-  __attribute__((overloadable)) T atom_sub(Pointer p, T v) { return __sync_fetch_and_sub(p, v); }      \
-  __attribute__((overloadable)) T atom_inc(Pointer p) { return __sync_fetch_and_add(p, 1); }           \
-  __attribute__((overloadable)) T atom_dec(Pointer p) { return __sync_fetch_and_sub(p, 1); }           \
-  __attribute__((overloadable)) T atom_xchg(Pointer p, T v) { return __sync_lock_test_and_set(p, v); } \
-  __attribute__((overloadable)) T atom_cmpxchg(Pointer p, T old, T v) { return __sync_val_compare_and_swap(p, old, v); }
+#define mad_hi(a, b, c) (mul_hi(a, b) + (c))
+
+// The atom_ functions of the extensions for 32 and 64 bits.
+#define GRIDSTRIDE_ATOM(T, Space, name, builtin) \
+  __attribute__((overloadable)) T name(volatile Space T* p, T v) { return builtin(p, v); }
+#define GRIDSTRIDE_ATOMS_IN(T, Space)                                                         \
+  GRIDSTRIDE_ATOM(T, Space, atom_add, __sync_fetch_and_add)                                   \
+  GRIDSTRIDE_ATOM(T, Space, atom_sub, __sync_fetch_and_sub)                                   \
+  GRIDSTRIDE_ATOM(T, Space, atom_and, __sync_fetch_and_and)                                   \
+  GRIDSTRIDE_ATOM(T, Space, atom_or, __sync_fetch_and_or)                                     \
+  GRIDSTRIDE_ATOM(T, Space, atom_xor, __sync_fetch_and_xor)                                   \
+  GRIDSTRIDE_ATOM(T, Space, atom_xchg, __sync_lock_test_and_set)                              \
+  __attribute__((overloadable)) T atom_min(volatile Space T* p, T v) {                        \
+    return __atomic_fetch_min(p, v, __ATOMIC_RELAXED);                                        \
+  }                                                                                           \
+  __attribute__((overloadable)) T atom_max(volatile Space T* p, T v) {                        \
+    return __atomic_fetch_max(p, v, __ATOMIC_RELAXED);                                        \
+  }                                                                                           \
+  __attribute__((overloadable)) T atom_inc(volatile Space T* p) { return atom_add(p, (T)1); } \
+  __attribute__((overloadable)) T atom_dec(volatile Space T* p) { return atom_sub(p, (T)1); } \
+  __attribute__((overloadable)) T atom_cmpxchg(volatile Space T* p, T old, T v) {             \
+    return __sync_val_compare_and_swap(p, old, v);                                            \
+  }
+#define GRIDSTRIDE_ATOMS(T) GRIDSTRIDE_ATOMS_IN(T, global) GRIDSTRIDE_ATOMS_IN(T, local)
 
 // clang-format off
-GRIDSTRIDE_WIDE_ATOMICS(long, volatile global long*) GRIDSTRIDE_WIDE_ATOMICS(ulong, volatile global ulong*)
-GRIDSTRIDE_WIDE_ATOMICS(long, volatile local long*) GRIDSTRIDE_WIDE_ATOMICS(ulong, volatile local ulong*)
+GRIDSTRIDE_ATOMS(int) GRIDSTRIDE_ATOMS(uint) GRIDSTRIDE_ATOMS(long) GRIDSTRIDE_ATOMS(ulong)
     // clang-format on

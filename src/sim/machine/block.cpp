@@ -30,6 +30,7 @@ void Block::start(std::int64_t block_number) {
   index = unflatten(number, machine.launch.grid);
   futile_waits = 0;
   partial_ = {};
+  first_arrivals_.clear();
   std::fill(shared.begin(), shared.end(), std::byte{});
   for (Warp& warp : warps) warp.start();
 }
@@ -94,7 +95,7 @@ void Block::release_all() {
   for (Warp& warp : warps) {
     for (const Path& path : warp.paths()) waiters_.push_back({&warp, &path});
   }
-  report_divergence(waiters_);
+  if (!report_divergence(waiters_) && machine.mode == Machine::Mode::check) report_absentees(waiters_);
   release(waiters_, all_lanes);
   partial_ = {};
 }
@@ -120,7 +121,8 @@ void Block::release(const std::vector<Waiter>& waiters, Mask synchronised_warps)
   for (Observer* observer : machine.observers) observer->passed_barrier(synchronised_warps);
 }
 
-void Block::report_divergence(const std::vector<Waiter>& waiters) {
+/// False if all the waiters are at one barrier.
+bool Block::report_divergence(const std::vector<Waiter>& waiters) {
   const auto by_place = [](const Waiter& a, const Waiter& b) { return compare_places(*a.path, *b.path) < 0; };
   const auto [earliest, latest] = std::minmax_element(waiters.begin(), waiters.end(), by_place);
   const auto [warp, path] = *earliest;
@@ -130,12 +132,12 @@ void Block::report_divergence(const std::vector<Waiter>& waiters) {
         return barrier_name(*w.warp, *w.path) != id || (id == 0 && !by_place(w, *latest) && by_place(*earliest, w));
       });
   const std::int64_t expected = value_of(*warp, *path, party_size);
-  if (other == waiters.end() && expected <= std::ssize(warps) * warp_size) return;
+  if (other == waiters.end() && expected <= std::ssize(warps) * warp_size) return false;
 
   const int line = warp->line(*path);
   const int other_line = other == waiters.end() ? 0 : other->warp->line(*other->path);
   Finding* finding = machine.findings.note({FindingKind::divergent_barrier, line, other_line}, *warp, path->lanes, "");
-  if (finding == nullptr) return;
+  if (finding == nullptr) return true;
   int here = 0;
   for (const Waiter& waiter : waiters) here += by_place(*earliest, waiter) ? 0 : std::popcount(waiter.path->lanes);
   finding->threads = here;
@@ -144,7 +146,7 @@ void Block::report_divergence(const std::vector<Waiter>& waiters) {
     finding->detail =
         fmt::format("the barrier waits for {} threads, and the block has {}", expected, machine.launch.block.count());
     finding->advice = "give the barrier the number of threads that take part";
-    return;
+    return true;
   }
   finding->other_thread = other->warp->thread_id(first_lane(other->path->lanes));
   finding->detail =
@@ -155,6 +157,33 @@ void Block::report_divergence(const std::vector<Waiter>& waiters) {
       "every thread must reach the same {}, or the block may hang: move it out of the branch, "
       "or give all threads the same number of iterations",
       machine.words().barrier);
+  return true;
+}
+
+/// NVIDIA's GPUs count a thread that has exited as arrived, and CUDA code leans on that with `if (i >= n) return;`.
+/// So in CUDA only a barrier that loses threads as its loop goes round is remarked on. OpenCL allows neither.
+void Block::report_absentees(const std::vector<Waiter>& waiters) {
+  const auto [warp, path] = waiters.front();
+  if (value_of(*warp, *path, party_size) != 0) return;
+  int present = 0;
+  for (const Warp& each : warps) present += std::popcount(each.live);
+  const int line = warp->line(*path);
+  const bool is_opencl = machine.launch.is_opencl;
+  const std::int64_t all = machine.launch.block.count();
+  if (present == (is_opencl ? all : first_arrivals_.try_emplace(line, present).first->second)) return;
+
+  const Warp& absent = *std::ranges::find_if(warps, [](const Warp& each) { return each.live != each.present; });
+  Finding* finding =
+      machine.findings.note({FindingKind::skipped_barrier, line}, absent, absent.present & ~absent.live, "");
+  if (finding == nullptr) return;
+  finding->threads = all - present;
+  finding->message = "some threads of the block exit without reaching this barrier";
+  finding->detail =
+      fmt::format("{} of {} threads wait here, while {} has exited", present, all, to_string(*finding->thread));
+  finding->advice = fmt::format("{}: let every thread reach the {}, and guard only the work around it",
+                                is_opencl ? "that is undefined in OpenCL, and can give wrong results"
+                                          : "that is undefined in CUDA, though recent GPUs let it pass",
+                                machine.words().barrier);
 }
 
 }  // namespace gridstride::sim

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <deque>
+#include <map>
 #include <vector>
 
 #include "sim/machine/warp.hpp"
@@ -49,11 +50,13 @@ class Block {
   void release_partial_barriers();
   void release_all();
   void release(const std::vector<Waiter>& waiters, Mask synchronised_warps);
-  void report_divergence(const std::vector<Waiter>& waiters);
+  bool report_divergence(const std::vector<Waiter>& waiters);
+  void report_absentees(const std::vector<Waiter>& waiters);
 
   std::array<PartialBarrier, 16> partial_{};
   bool uses_partial_ = false;
   std::vector<Waiter> waiters_;
+  std::map<int, int> first_arrivals_;  ///< by line: the threads that met at a barrier the first time
 };
 
 }  // namespace gridstride::sim

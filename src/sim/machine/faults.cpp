@@ -30,6 +30,13 @@ std::string advice_past_end(const Access& access, const Region& region, int lane
                        count_of(elements.count(), "element"));
   }
   const double threads = static_cast<double>(launch.grid.count()) * static_cast<double>(per_block);
+  // The thread numbered as the array's size got here and the next did not, so there is a check already.
+  const Mask held_back = access.warp.present & ~access.warp.active;
+  if (index == elements.count() && index == access.warp.block.number * per_block + access.warp.thread(lane) &&
+      index > 0 && has(held_back >> 1, lane)) {
+    return fmt::format("the check lets one thread too many through: the last element is {}, so write < and not <=",
+                       elements.at((index - 1) * elements.bytes()));
+  }
   if (region.space == Space::global && threads > static_cast<double>(elements.count()) &&
       static_cast<double>(index) < threads && region.layout.is_array) {
     return fmt::format("the launch has {:.0f} threads for {}: guard the access with an index check", threads,
@@ -131,6 +138,20 @@ void check_registers(Warp& warp, const Instruction& instruction) {
     finding->message = "this line uses a variable before anything was written to it";
     finding->detail = fmt::format("{} got here with no assignment to it on the way", to_string(*finding->thread));
     finding->advice = unset_variable_advice;
+  }
+}
+
+void check_divisor(Warp& warp, const Instruction& instruction) {
+  if (warp.machine.mode != Machine::Mode::check) return;
+  const Row& divisors = warp.read(instruction.operands[1]);
+  Mask zero = 0;
+  for (const int lane : Lanes{warp.active}) zero |= divisors[lane] << (64 - instruction.mode) == 0 ? bit(lane) : 0;
+  if (zero == 0) return;
+  if (Finding* finding =
+          warp.machine.findings.note({FindingKind::division_by_zero, warp.line(instruction)}, warp, zero)) {
+    finding->message = "integer division by zero";
+    finding->detail = fmt::format("{} had 0 on the right of / or %", to_string(*finding->thread));
+    finding->advice = "a GPU goes on with a meaningless value: test the divisor first";
   }
 }
 

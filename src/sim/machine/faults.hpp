@@ -12,4 +12,7 @@ void report_unset(Warp& warp, int line, int region, const MemoryForm& form, int 
 /// Reports the active lanes in which one of the instruction's doubtful operands was never assigned.
 void check_registers(Warp& warp, const Instruction& instruction);
 
+/// A handler. Reports the active lanes in which the second operand, of `mode` bits, is zero.
+void check_divisor(Warp& warp, const Instruction& instruction);
+
 }  // namespace gridstride::sim

@@ -72,6 +72,7 @@ void Machine::stop_if_faulted() const {
 void Machine::look_up(const Warp& warp) {
   ticks_left_ = ticks_between_looks;
   stop_if_faulted();
+  if (launch.stop.stop_requested()) fail(ErrorKind::device, "the simulation was stopped on request");
   const double seconds = clock_.seconds();
   if (std::exchange(finished_at_last_look_, finished_blocks_) != finished_blocks_) last_finish_seconds_ = seconds;
   if (seconds < launch.timeout_seconds) return;

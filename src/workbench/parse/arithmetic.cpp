@@ -177,6 +177,10 @@ class Evaluator {
       return {type->value};
     }
     if (const auto type = names_.type({&name, 1})) return cast(*type);
+    if (among(name, "ceil ceilf floor floorf")) {
+      const long double value = unary().value;
+      return {name.text.starts_with("ceil") ? std::ceil(value) : std::floor(value), false};
+    }
     if (!among(name, "min max")) refuse(fmt::format("it calls {}", name.text));
     require("(");
     const Number a = conditional();

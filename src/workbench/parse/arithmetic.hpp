@@ -20,7 +20,7 @@ struct Names {
   std::function<std::optional<Number>(TokenSpan tokens)> type;
 };
 
-/// Works out a constant expression of C, with `sizeof`, casts, `min`, `max`, and `**` for a power.
+/// Works out a constant expression of C, with `sizeof`, casts, `min`, `max`, `ceil`, `floor`, and `**` for a power.
 /// Integers do not wrap. Throws ErrorKind::argument.
 Number evaluate(TokenSpan tokens, const Names& names);
 

@@ -76,6 +76,16 @@ class Scope::Resolver {
     return at < tokens.size() ? derived(std::move(result), tokens.subspan(at)) : result;
   }
 
+  /// 0 for what cannot be worked out.
+  std::int64_t extent(TokenSpan tokens) {
+    try {
+      const long double number = value(tokens).value;
+      return number > 0 && number < largest_type ? static_cast<std::int64_t>(number) : 0;
+    } catch (const Error&) {
+      return 0;
+    }
+  }
+
  private:
   /// Marks a definition as being worked out while it lives.
   class Visit {
@@ -112,16 +122,6 @@ class Scope::Resolver {
     const auto dtype = type(found->second.type).dtype;
     if (!dtype) return number;
     return is_float(*dtype) ? Number{number.value, false} : Number{std::trunc(number.value)};
-  }
-
-  /// 0 for what cannot be worked out.
-  std::int64_t extent(TokenSpan tokens) {
-    try {
-      const long double number = value(tokens).value;
-      return number > 0 && number < largest_type ? static_cast<std::int64_t>(number) : 0;
-    } catch (const Error&) {
-      return 0;
-    }
   }
 
   /// Applies `*` and `[N]`. In `(*p)[N]`, the extents are those of what is pointed to.
@@ -271,6 +271,8 @@ bool Scope::names_type(const std::string& name) const {
 }
 
 Type Scope::type(TokenSpan tokens) const { return Resolver(*this).type(tokens); }
+
+std::int64_t Scope::extent(TokenSpan tokens) const { return Resolver(*this).extent(tokens); }
 
 Number Scope::evaluate(std::string_view text, const Definitions& names) const {
   Macros given;

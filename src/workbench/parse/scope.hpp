@@ -57,6 +57,9 @@ class Scope {
   /// For tokens whose macros have been expanded. A type that cannot be worked out has no bytes.
   Type type(TokenSpan tokens) const;
 
+  /// Likewise, the value of a size. One that cannot be worked out is 0.
+  std::int64_t extent(TokenSpan tokens) const;
+
   /// For what a user typed, where `^` is a power. Throws ErrorKind::argument.
   Number evaluate(std::string_view text, const Definitions& names = {}) const;
 

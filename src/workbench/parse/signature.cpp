@@ -118,6 +118,28 @@ void note_launch_shape(TokenSpan code, Signature& signature) {
   }
 }
 
+/// The arguments of an attribute ahead of the kernel's body; none if it is absent or they cannot be worked out.
+std::vector<std::int64_t> attribute(TokenSpan kernel, std::string_view name, const Scope& scope) {
+  const std::size_t at = find(kernel, name);
+  if (at >= find(kernel, "{") || peek(kernel, at + 1) != "(") return {};
+  std::vector<std::int64_t> values;
+  for (const TokenSpan argument : split(inside(kernel, at + 1), ",")) {
+    const std::int64_t value = scope.extent(expand(argument, scope.macros()));
+    if (value == 0) break;
+    values.push_back(value);
+  }
+  return values;
+}
+
+void note_block_limits(TokenSpan code, Source& source) {
+  if (const auto sizes = attribute(code, "reqd_work_group_size", *source.scope); sizes.size() == 3) {
+    source.signature.required_block = Dim3{sizes[0], sizes[1], sizes[2]};
+  }
+  if (const auto bounds = attribute(code, "__launch_bounds__", *source.scope); !bounds.empty()) {
+    source.signature.most_threads = bounds[0];
+  }
+}
+
 }  // namespace
 
 void read_signature(const ChosenKernel& kernel, const std::vector<const Declaration*>& kept, Source& source) {
@@ -126,6 +148,8 @@ void read_signature(const ChosenKernel& kernel, const std::vector<const Declarat
       instantiate(declaration.parameters(), declaration.template_parameters, split(kernel.arguments, ","));
   source.signature.name = kernel.name;
   source.signature.text = fmt::format("{}({})", kernel.name, spell(parameters));
+
+  note_block_limits(declaration.tokens, source);
 
   SignatureReader reader(source);
   for (const TokenSpan parameter : split(parameters, ",")) {

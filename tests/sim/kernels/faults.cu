@@ -223,3 +223,27 @@ __global__ void failed_assertion(int* out) {
   assert(threadIdx.x < 30);  // finds: assert
   out[threadIdx.x] = 1;
 }
+
+// case: --grid 1 --block 64 in=iota:i32:64 out=empty:i32:1 --ignore divergence
+__global__ void barrier_inside_the_shrinking_branch(const int* in, int* out) {
+  __shared__ int s[64];
+  int t = threadIdx.x;
+  s[t] = in[t];
+  __syncthreads();
+  for (int half = 32; half > 0; half /= 2) {
+    if (t < half) {
+      s[t] += s[t + half];
+      __syncthreads();  // finds: skipped-barrier
+    }
+  }
+  if (t == 0) *out = s[0];
+}
+
+// case: --grid 1 --block 32 counts=iota:i32:32 out=empty:i64:32 --ignore divergence
+__global__ void mean_of_no_values(const int* counts, long long* out) {
+  int count = counts[threadIdx.x];
+  long long guarded = count > 0 ? 100 / count : 0;
+  long long wide = (1LL << 40) / ((count + 1LL) << 32);
+  int mean = 100 / count;  // finds: division-by-zero
+  out[threadIdx.x] = guarded + wide + mean + 100LL % (long long)count;  // finds: division-by-zero
+}
