@@ -128,7 +128,7 @@ class Kernel:
                 runs the language, or else the simulator.
             guard: Runs on copies with marked bytes on both sides. Without it, arrays on the device are used in place.
             time: Also times warm runs, each from the same inputs.
-            timeout: Seconds after which the simulator stops. Ctrl-C only takes effect then.
+            timeout: Seconds after which the simulator stops. Ctrl-C stops it at once.
 
         Raises:
             KernelFault: The kernel wrote outside an array, failed an assertion or crashed.

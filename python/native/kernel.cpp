@@ -2,6 +2,10 @@
 
 #include <nanobind/stl/array.h>
 #include <nanobind/stl/variant.h>
+#include <unistd.h>
+
+#include <future>
+#include <thread>
 
 #include "bindings.hpp"
 #include "errors.hpp"
@@ -37,6 +41,22 @@ struct Launch {
   }
 };
 
+/// Python runs its signal handlers only on the main thread, so that one waits and looks while another simulates.
+template <class Work>
+auto interruptibly(const Work& work) {
+  constexpr std::chrono::milliseconds between_looks(50);
+  if (gettid() != getpid()) return work(std::stop_token());
+  std::packaged_task<decltype(work(std::stop_token()))(std::stop_token)> task(work);
+  auto result = task.get_future();
+  // However this function is left, the thread is asked to stop and is joined.
+  const std::jthread worker(std::move(task));
+  while (result.wait_for(between_looks) != std::future_status::ready) {
+    const nb::gil_scoped_acquire held;
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+  }
+  return result.get();
+}
+
 nb::list parameters_of(const Kernel& kernel) {
   constexpr std::array kinds{"array", "value", "local", "variable"};
   nb::list all;
@@ -67,14 +87,18 @@ nb::dict run(const Kernel& kernel, const Launch& launch, const std::string& devi
   std::string printed;
   const RunReport report = [&] {
     const nb::gil_scoped_release released;
-    if (device != "auto") naming_absent_devices([&] { return kernel.device_for(device); });
+    const bool is_simulated = !naming_absent_devices([&] { return kernel.device_for(device); });
     launch.home.synchronize(launch.stream);
-    return kernel.run(launch.shape, launch.arguments,
-                      {.device = device,
-                       .guard = guard,
-                       .time = time,
-                       .timeout_seconds = timeout,
-                       .print = [&](std::string_view text) { printed += text; }});
+    const auto work = [&](const std::stop_token& stop) {
+      return kernel.run(launch.shape, launch.arguments,
+                        {.device = device,
+                         .guard = guard,
+                         .time = time,
+                         .timeout_seconds = timeout,
+                         .print = [&](std::string_view text) { printed += text; },
+                         .stop = stop});
+    };
+    return is_simulated ? interruptibly(work) : work({});
   }();
   return describe(report, printed);
 }
@@ -88,7 +112,10 @@ nb::tuple explain(const Kernel& kernel, const Launch& launch, const std::vector<
   const Explanation found = [&] {
     const nb::gil_scoped_release released;
     launch.home.synchronize(launch.stream);
-    return kernel.explain(launch.shape, launch.arguments, options);
+    return interruptibly([&](const std::stop_token& stop) {
+      options.stop = stop;
+      return kernel.explain(launch.shape, launch.arguments, options);
+    });
   }();
   return nb::make_tuple(decoded(found.json()), decoded(found.text()), decoded(found.html()), decoded(found.warnings));
 }

@@ -1,5 +1,10 @@
+import functools
 import html.parser
+import os
 import pickle
+import signal
+import threading
+import time
 from pathlib import Path
 
 import numpy as np
@@ -137,3 +142,18 @@ def test_a_parameter_named_like_an_option_goes_by_position(nvrtc):
         kernel.run(1, 1, x, time=3.0)
     kernel.run(1, 1, 3.0, x=x)
     assert x == 3
+
+
+@pytest.mark.parametrize("method", ["run", "explain"])
+def test_ctrl_c_stops_the_simulator(nvrtc, method):
+    spin = gs.Kernel.from_source("__global__ void f(volatile int* x) { while (blockIdx.x > *x) {} }")
+    call = functools.partial(spin.run, device="sim") if method == "run" else spin.explain
+    call(1, 1, np.zeros(1, np.int32))
+    interrupt = threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT))
+    interrupt.start()
+    deadline = time.monotonic() + 60
+    with pytest.raises(KeyboardInterrupt):
+        call(2, 1, np.zeros(1, np.int32), timeout=60)
+    assert time.monotonic() < deadline
+    interrupt.join()
+    call(2, 1, np.ones(1, np.int32))
