@@ -56,6 +56,9 @@ void save(const std::string& path, const Array& array, const SaveOptions& option
 /// Writes beside `path` and then renames, so that a failure leaves any old file whole.
 void write_file(const std::string& path, std::string_view bytes);
 
+/// `options.format`, or else the path's extension, in lower case and with no dot. Empty if there is neither.
+std::string format_asked_for(const std::string& path, const SaveOptions& options = {});
+
 /// Each refuses now what `write_file` or `save` would refuse later, whatever the contents.
 void check_writable(const std::string& path);
 void check_savable(const std::string& path, const SaveOptions& options = {});

@@ -37,16 +37,10 @@ constexpr std::array<Writer, 10> writers{{
     {"bin", write_raw},
 }};
 
-std::string extension_of(const std::string& path) {
-  if (path == "-" || path == "/dev/stdout") return "tsv";
-  if (path == "/dev/null") return "raw";
-  const std::size_t dot = path.find_last_of("./");
-  return dot != std::string::npos && path[dot] == '.' ? path.substr(dot + 1) : "";
-}
-
 const Writer& writer_for(const std::string& path, const SaveOptions& options) {
-  std::string extension = options.format.empty() ? extension_of(path) : options.format;
-  for (char& c : extension) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  std::string extension = format_asked_for(path, options);
+  if (extension.empty() && (path == "-" || path == "/dev/stdout")) extension = "tsv";
+  if (extension.empty() && path == "/dev/null") extension = "raw";
   std::string known;
   for (const Writer& writer : writers) {
     known += fmt::format("{}.{}", known.empty() ? "" : " ", writer.extension);
@@ -63,6 +57,14 @@ const Writer& writer_for(const std::string& path, const SaveOptions& options) {
 }
 
 }  // namespace
+
+std::string format_asked_for(const std::string& path, const SaveOptions& options) {
+  const std::size_t dot = path.find_last_of("./");
+  const bool by_extension = options.format.empty() && dot != std::string::npos && path[dot] == '.';
+  std::string format = by_extension ? path.substr(dot + 1) : options.format;
+  for (char& c : format) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return format;
+}
 
 void save(const std::string& path, const Array& array, const SaveOptions& options) {
   const Writer& writer = writer_for(path, options);

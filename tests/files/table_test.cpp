@@ -132,6 +132,16 @@ TEST_F(Tables, NoRowThatMayBeDataIsDroppedSilently) {
   EXPECT_TRUE(contains(warnings, "line 2: a row labelled as a total"));
 }
 
+TEST_F(Tables, ALeadingCountIsReadWithAWarning) {
+  const std::string eight = "7.5\n6\n5\n4\n3\n2\n1\n0\n";
+  EXPECT_EQ(read("8\n" + eight), "8|7.5|6|5|4|3|2|1|0");
+  EXPECT_TRUE(contains(warnings, "if it is a count, say --skip-lines 1"));
+  for (const std::string& text : {"9\n" + eight, "height\n8\n" + eight, "8\n7" + eight.substr(3)}) {
+    read(text);
+    EXPECT_EQ(warnings, "") << text;
+  }
+}
+
 TEST_F(Tables, TwoReadingsNameTheOptionThatSettlesThem) {
   EXPECT_EQ(read("1,5\n2,25\n"), "1 5|2 25");
   EXPECT_TRUE(contains(warnings, "--decimal ,"));

@@ -77,6 +77,12 @@ struct Tally {
   }
 };
 
+/// Course data sets often give their length first. A short list, or a countdown, may do so by chance.
+bool starts_with_count(std::span<const double> values) {
+  constexpr std::size_t fewest = 8;
+  return values.size() > fewest && values[0] == static_cast<double>(values.size() - 1) && values[1] != values[0] - 1;
+}
+
 class TableReader {
  public:
   TableReader(Input& input, const TableOptions& options) : input_(input), options_(options), decimal_(options.decimal) {
@@ -110,6 +116,11 @@ class TableReader {
 
     const std::int64_t rows = values.size() / row_bytes;
     Table table{values.release(columns_.size() == 1 ? Shape{rows} : Shape{rows, std::ssize(columns_)}, DType::f64)};
+    if (layout_.width == 1 && headers_.empty() && starts_with_count(table.values.values<double>())) {
+      input_.warn(
+          "line {0}: the first value is also the number of values after it; if it is a count, say --skip-lines {0}",
+          layout_.first_data_line);
+    }
     if (!headers_.empty()) {
       for (const std::int64_t column : columns_) table.names.push_back(headers_[0][column]);
     }
