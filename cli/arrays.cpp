@@ -5,7 +5,7 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
+#include <charconv>
 #include <cmath>
 #include <nlohmann/json.hpp>
 #include <utility>
@@ -69,7 +69,54 @@ std::uint64_t seed_for(std::int64_t seed, std::uint64_t argument) {
   return static_cast<std::uint64_t>(seed) + argument * golden_ratio;
 }
 
+/// "1,2,3", or with brackets, which may nest.
+Array parse_list(const std::string& text) {
+  const std::string bracketed = text.starts_with('[') ? text : "[" + text + "]";
+  const auto depth = bracketed.find_first_not_of("[ ");
+  const std::size_t axes = std::ranges::count(bracketed.substr(0, depth), '[');
+  if (std::cmp_greater(axes, max_dimensions)) refuse(fmt::format("an array has at most {} axes", max_dimensions));
+  std::vector<double> values;
+  Shape shape(axes);
+  std::vector<std::int64_t> open;  // the items so far in each list that has not closed
+  bool wants_item = true;
+  for (const char *at = bracketed.c_str(), *const end = at + bracketed.size(); at < end;) {
+    bool fits = true;
+    if (*at == ' ') {
+      ++at;
+    } else if (*at == '[') {
+      fits = wants_item && open.size() < axes;
+      open.push_back(0);
+      ++at;
+    } else if (wants_item) {
+      const auto [stop, error] = std::from_chars(at + (*at == '+' ? 1 : 0), end, values.emplace_back());
+      fits = error == std::errc() && open.size() == axes;
+      if (fits) ++open.back();
+      at = stop;
+      wants_item = false;
+    } else if (*at == ']' && !open.empty()) {
+      std::int64_t& extent = shape[open.size() - 1];
+      if (extent != 0 && extent != open.back())
+        refuse(fmt::format("one row has {} items and another {}", extent, open.back()));
+      extent = open.back();
+      open.pop_back();
+      if (!open.empty()) ++open.back();
+      ++at;
+    } else {
+      fits = *at++ == ',' && !open.empty();
+      wants_item = true;
+    }
+    if (!fits || (at == end && !open.empty())) refuse("write a list as 1,2,3 or as [[1,2],[3,4]]");
+  }
+  return Array::of(values).reshape(shape);
+}
+
 }  // namespace
+
+bool is_list(const std::string& word) {
+  const bool has_form = word.starts_with('[') || word.find(',') != std::string::npos;
+  return has_form && word.find_first_not_of("0123456789+-.,[] eEinfa") == std::string::npos &&
+         word.find_first_of("0123456789") != std::string::npos && access(word.c_str(), F_OK) != 0;
+}
 
 bool is_generator(std::string_view word) {
   return std::ranges::any_of(generators, [&](std::string_view prefix) { return word.starts_with(prefix); });
@@ -121,6 +168,11 @@ ChunkReader ArrayReader::open_columns(const std::string& source, const std::vect
 
 ChunkReader ArrayReader::open(const std::string& source, const TableOptions& table, ChunkReader::Order order) {
   if (is_generator(source)) return ChunkReader(naming(source, [&] { return generate(source); }));
+  if (is_list(source)) return ChunkReader(naming(source, [&] { return parse_list(source); }));
+  if (is_generator(source + ":") && !names_array(source)) {
+    refuse(
+        fmt::format("{0}: there is no such file; a generator is written {0}:TYPE:SHAPE, as in {0}:f32:100x64", source));
+  }
   LoadOptions options{.table = table, .warn = warn};
   std::string_view path = source;
   if (source.starts_with("raw:")) {
@@ -130,7 +182,8 @@ ChunkReader ArrayReader::open(const std::string& source, const TableOptions& tab
     options.raw = naming(source, [&] { return parse_raw_options(layout); });
   } else if (std::ranges::count(source, ':') == 2 && !names_array(source)) {
     refuse(fmt::format(
-        "{}: there is no such file, and a source starts with raw:, zeros:, ones:, iota:, random: or normal:", source));
+        "{}: there is no such file, and a source starts with raw:, zeros:, ones:, empty:, iota:, random: or normal:",
+        source));
   }
   if (path == "-" && std::exchange(read_standard_input_, true)) refuse("standard input can be only one of the arrays");
   return ChunkReader(std::string(path), options, order);
@@ -158,12 +211,7 @@ void ArrayWriter::add_format_options(Command& command) {
 
 SaveOptions ArrayWriter::save_options() const { return {.format = format_, .normalize = normalize_, .warn = warn}; }
 
-std::string ArrayWriter::format() const {
-  const std::size_t dot = path_.rfind('.');
-  std::string name = format_.empty() && dot != std::string::npos ? path_.substr(dot + 1) : format_;
-  for (char& letter : name) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  return name;
-}
+std::string ArrayWriter::format() const { return format_asked_for(path_, save_options()); }
 
 void ArrayWriter::check() const {
   if (!path_.empty()) return check_savable(path_, save_options());

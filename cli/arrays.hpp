@@ -16,6 +16,9 @@ namespace gridstride::cli {
 /// Whether `word` starts as a generator does: zeros:, ones:, empty:, iota:, random: or normal:.
 bool is_generator(std::string_view word);
 
+/// Whether `word` is numbers written out, as 1,2,3 or [[1,2],[3,4]], and not the name of a file.
+bool is_list(const std::string& word);
+
 /// Whether `word` is a generator, a raw source, standard input or a file that exists.
 bool names_array(const std::string& word);
 
@@ -24,7 +27,7 @@ class ArrayReader {
   /// Adds --seed, and the options that say how to read a file, such as --column.
   void add_to(Command& command);
 
-  /// A file, a raw source or a generator, on the CPU. Each call to a random generator gives other values.
+  /// A file, a raw source, a list or a generator, on the CPU. Each call to a random generator gives other values.
   /// `empty:` gives zeros; a command that tracks unwritten memory looks for that prefix itself.
   Array read(const std::string& source);
 

@@ -60,6 +60,49 @@ std::vector<std::string> words_for(const CLI::App* command, int count, char** wo
   return reversed;
 }
 
+/// Whether `a` becomes `b` by one letter added, dropped or changed, or by two neighbours swapped.
+bool is_slip_for(std::string_view a, std::string_view b) {
+  while (!a.empty() && !b.empty() && a.front() == b.front()) a.remove_prefix(1), b.remove_prefix(1);
+  while (!a.empty() && !b.empty() && a.back() == b.back()) a.remove_suffix(1), b.remove_suffix(1);
+  return (a.size() <= 1 && b.size() <= 1) || (a.size() == 2 && b.size() == 2 && a[0] == b[1] && a[1] == b[0]);
+}
+
+/// What other tools, and CUDA's own samples, call these options.
+constexpr std::pair<std::string_view, std::string_view> other_names[] = {
+    {"--blocks", "--grid"}, {"--threads", "--block"}, {"--global", "--size"}, {"--local", "--block"},
+    {"--smem", "--shared"}, {"--out", "--output"},    {"--type", "--dtype"}};
+
+std::string advice_on_option(const std::string& word, const CLI::App& app, const std::vector<Listing>& commands) {
+  for (const auto& [other, own] : other_names) {
+    if (word == other && app.get_option_no_throw(std::string(own)) != nullptr)
+      return fmt::format("did you mean {}?", own);
+  }
+  std::vector<std::string> owners;
+  for (const Listing& listing : commands) {
+    CLI::App other;
+    Command command(&other);
+    const Action keeps_targets = listing.define(command);
+    if (other.get_option_no_throw(word) != nullptr) owners.emplace_back(listing.name);
+  }
+  if (!owners.empty()) return "it is an option of " + CLI::detail::join(owners, ", ");
+  for (const CLI::Option* option : app.get_options()) {
+    for (const std::string& name : option->get_lnames()) {
+      if (is_slip_for(word, "--" + name) || word == "-" + name) return fmt::format("did you mean --{}?", name);
+    }
+  }
+  return fmt::format("see `gridstride {} --help`", app.get_name());
+}
+
+/// Names the first word left over that was meant as an option, if any was.
+void refuse_unknown_option(const CLI::App& app, const std::vector<Listing>& commands) {
+  for (const std::string& extra : app.remaining()) {
+    const std::string word = extra.substr(0, extra.find('='));
+    if (word.size() < 2 || word[0] != '-' || word == "--") continue;
+    throw Error(ErrorKind::argument,
+                fmt::format("{} has no option {}; {}", app.get_name(), word, advice_on_option(word, app, commands)));
+  }
+}
+
 }  // namespace
 
 Option& Option::required() {
@@ -82,7 +125,11 @@ Option& Option::one_of(const std::vector<std::string>& choices) {
 }
 
 Option& Option::takes(int count) {
-  option_->type_size(count);
+  // CLI11 would take the next option for a missing word, and its value for something else.
+  const auto complain = [count](const std::string& word) {
+    return word.starts_with("--") ? fmt::format("it takes {} values, with a space between", count) : "";
+  };
+  option_->type_size(count)->check(CLI::Validator(complain, ""));
   return *this;
 }
 
@@ -129,7 +176,9 @@ Status parse_and_run(const std::vector<Listing>& commands, int count, char** wor
   app.footer("Run `gridstride COMMAND --help` for a command's options and examples.");
   app.require_subcommand(0, 1);
 
-  const std::string asked = count > 1 ? words[1] : "";
+  const bool wants_help = count > 1 && std::string_view(words[1]) == "help";
+  const int position = wants_help ? 2 : 1;
+  const std::string asked = count > position ? words[position] : "";
   Action action;
   std::vector<std::string> names;
   for (const Listing& listing : commands) {
@@ -142,17 +191,19 @@ Status parse_and_run(const std::vector<Listing>& commands, int count, char** wor
                 fmt::format("'{}' is not a command; the commands are {}", asked, CLI::detail::join(names, ", ")));
   }
 
+  const CLI::App* const chosen = action ? app.get_subcommand(asked) : nullptr;
   try {
-    if (asked != "help") app.parse(words_for(action ? app.get_subcommand(asked) : nullptr, count, words));
+    if (!wants_help) app.parse(words_for(chosen, count, words));
   } catch (const CLI::Success& request) {
     app.exit(request);
     return Status::done;
   } catch (const CLI::ParseError& mistake) {
+    if (chosen != nullptr) refuse_unknown_option(*chosen, commands);
     throw Error(ErrorKind::argument,
                 fmt::format("{}; see `gridstride {}--help`", mistake.what(), action ? asked + " " : ""));
   }
-  if (action) return action();
-  fmt::print("{}", app.help());
+  if (action && !wants_help) return action();
+  fmt::print("{}", chosen != nullptr ? chosen->help("gridstride") : app.help());
   return Status::done;
 }
 

@@ -10,11 +10,7 @@
 namespace gridstride::cli {
 namespace {
 
-using Clock = std::chrono::steady_clock;
-
-const Clock::time_point program_start = Clock::now();
-
-double seconds_since(Clock::time_point start) { return std::chrono::duration<double>(Clock::now() - start).count(); }
+const auto program_start = std::chrono::steady_clock::now();
 
 Device choose_device(const std::string& name, const Work& work) {
   if (name == "sim") {
@@ -25,7 +21,9 @@ Device choose_device(const std::string& name, const Work& work) {
 
 }  // namespace
 
-double seconds_since_start() { return seconds_since(program_start); }
+double seconds_since_start() {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - program_start).count();
+}
 
 std::string format_seconds(double seconds) {
   if (seconds >= 0.9995) return fmt::format("{:.2f} s", seconds);
@@ -42,31 +40,31 @@ void JobOptions::add_to(Command& command) {
 
 Job::Job(JobOptions options, const Work& work, bool counts_operations)
     : options_(std::move(options)), work_(work), counts_operations_(counts_operations) {
-  const auto start = Clock::now();
+  const double start = seconds_since_start();
   device_ = choose_device(options_.device, work);
-  startup_seconds_ = seconds_since(start);
+  startup_seconds_ = seconds_since_start() - start;
 }
 
 Array Job::upload(const Array& array) {
-  const auto start = Clock::now();
+  const double start = seconds_since_start();
   Array moved = array.to(device_);
-  if (!device_.is_cpu()) transfer_seconds_ += seconds_since(start);
+  if (!device_.is_cpu()) transfer_seconds_ += seconds_since_start() - start;
   return moved;
 }
 
 Array Job::download(const Array& array) {
-  const auto start = Clock::now();
+  const double start = seconds_since_start();
   Array moved = array.to(Device::cpu());
-  if (!device_.is_cpu()) transfer_seconds_ += seconds_since(start);
+  if (!device_.is_cpu()) transfer_seconds_ += seconds_since_start() - start;
   return moved;
 }
 
 void Job::run_once(const std::function<void()>& work, const Work& done_by_then) {
   const Trace trace;
-  const auto start = Clock::now();
+  const double start = seconds_since_start();
   work();
   device_.synchronize();
-  const double seconds = seconds_since(start) - trace.compile_seconds();
+  const double seconds = seconds_since_start() - start - trace.compile_seconds();
   kernel_ = {.median = seconds, .least = seconds, .runs = 1};
   compile_seconds_ += trace.compile_seconds();
   path_ = trace.path();

@@ -14,7 +14,15 @@ namespace {
 using Kind = Parameter::Kind;
 
 constexpr double default_timeout_seconds = 30;
-constexpr std::array<Dim3, 3> default_blocks{{{256}, {16, 16}, {8, 8, 4}}};
+
+Dim3 default_block(const Signature& signature, int axes) {
+  if (signature.required_block) return *signature.required_block;
+  Dim3 block = std::array<Dim3, 3>{{{256}, {16, 16}, {8, 8, 4}}}[axes - 1];
+  const std::int64_t most = signature.most_threads.value_or(block.count());
+  if (axes == 1) return {std::min(block.x, most)};
+  while (block.count() > most) (block.z > 1 ? block.z : block.y > 1 ? block.y : block.x) /= 2;
+  return block;
+}
 
 /// Runs `work`, and says in what it throws which part of the command line was being read.
 template <class Work>
@@ -43,8 +51,17 @@ Definitions numbers_among(const std::vector<std::string>& arguments) {
 Array read_array(ArrayReader& reader, const std::string& source, const Parameter& parameter) {
   if (is_generator(source)) return reader.read(source);
   ChunkReader file = reader.open(source);
-  const bool is_text = file.format() == "text";
+  const bool is_text = file.format() == "text" || is_list(source);
   const Array values = file.read_all();
+  // Bytes are left to the kernel's own check, which knows that `char` takes either sign.
+  if (const DType wanted = parameter.dtype.value_or(values.dtype());
+      !is_text && wanted != values.dtype() && size_of(wanted) + size_of(values.dtype()) > 2) {
+    refuse_option(
+        fmt::format("{} is {}, so it takes an array of {}, not of {}; make one with\n"
+                    "  gridstride convert {} {}_{}.npy --dtype {}",
+                    parameter.name, parameter.type, to_string(wanted), to_string(values.dtype()), shell_word(source),
+                    parameter.name, to_string(wanted), to_string(wanted)));
+  }
   // Text has no type of its own. The copy is also what keeps a kernel's writes away from a mapped file.
   Array own = Array::empty(values.shape(), is_text ? parameter.dtype.value_or(values.dtype()) : values.dtype());
   copy(values, own);
@@ -122,10 +139,9 @@ KernelLaunch LaunchOptions::threads(const Kernel& loaded) const {
   const Definitions numbers = numbers_among(arguments);
   if (size.empty()) return {read_dim3(loaded, "--grid", grid, numbers), read_dim3(loaded, "--block", block, numbers)};
   const Dim3 wanted = read_dim3(loaded, "--size", size, numbers);
-  const Dim3 each = block.empty() ? default_blocks[wanted.z > 1   ? 2
-                                                   : wanted.y > 1 ? 1
-                                                                  : 0]
-                                  : read_dim3(loaded, "--block", block, numbers);
+  const int axes = wanted.z > 1 ? 3 : wanted.y > 1 ? 2 : 1;
+  const Dim3 each =
+      block.empty() ? default_block(loaded.signature(), axes) : read_dim3(loaded, "--block", block, numbers);
   return {grid_covering(wanted, each), each};
 }
 
@@ -173,7 +189,8 @@ std::vector<KernelArgument> LaunchOptions::read_arguments(const Kernel& loaded) 
     const std::string& value = values[i];
     const bool is_number = value == "null" || value.find_first_not_of("0123456789+-.e") == std::string::npos;
     const bool is_array = is_generator(value) || (parameter.kind == Kind::array && !is_number) ||
-                          (names_array(value) && (parameter.kind == Kind::array || parameter.kind == Kind::variable));
+                          (names_array(value) && (parameter.kind == Kind::array || parameter.kind == Kind::variable)) ||
+                          (is_list(value) && value.starts_with('['));
     if (is_array) {
       read.emplace_back(parameter.name, read_array(fresh, with_shape_resolved(value, loaded), parameter));
       read.back().unwritten = value.starts_with("empty:");
@@ -209,7 +226,7 @@ std::string LaunchOptions::usage(const Kernel& loaded, const std::string& comman
   if (!kernel.empty()) line += " --kernel " + shell_word(kernel);
   for (const std::string& define : defines) line += " -D " + shell_word(define);
   for (const std::string& folder : include_dirs) line += " -I " + shell_word(folder);
-  line += fmt::format(" --size {} --block {}", shape, to_string(default_blocks[signature.dimensions - 1]));
+  line += fmt::format(" --size {} --block {}", shape, to_string(default_block(signature, signature.dimensions)));
   if (signature.uses_dynamic_shared) line += " --shared 'block*8'";
 
   const auto is_array = [](const Parameter& p) { return p.kind == Kind::array; };

@@ -51,7 +51,8 @@ std::string index_of(std::int64_t flat, const Shape& shape) {
 }  // namespace
 
 Comparison compare(const std::string& name, const Array& got, const Expected& expected, const Tolerance& tolerance) {
-  const Limits fallback = default_limits(got.dtype(), expected);
+  const Limits fallback =
+      default_limits(is_float(got.dtype()) ? expected.rounded_as.value_or(got.dtype()) : got.dtype(), expected);
   const Limits limits{tolerance.relative.value_or(fallback.relative), tolerance.absolute.value_or(fallback.absolute)};
   const Array wanted = is_float(got.dtype()) ? expected.values.astype(got.dtype()) : expected.values;
 
@@ -77,12 +78,20 @@ Comparison compare(const std::string& name, const Array& got, const Expected& ex
     return fmt::format("{}[{}] is {}, not {}", name, index_of(at, got.shape()), format_element(got, at),
                        format_element(wanted, at));
   };
+  const std::string allowed =
+      is_float(got.dtype()) ? fmt::format("\n  allowed: --rtol {:.2g} --atol {:.2g}", limits.relative, limits.absolute)
+                            : "";
+  if (got.ndim() == 0)
+    return {1, fmt::format("{} is {}, not {}{}", name, format_element(got, 0), format_element(wanted, 0), allowed)};
   const std::int64_t first = std::ranges::find_if(gap, [](double value) { return value != 0; }) - gap.begin();
   std::string message = fmt::format("{} of the {} elements of {} {} wrong\n  first: {}", wrong, got.size(), name,
                                     wrong == 1 ? "is" : "are", describe_element(first));
   if (wrong > 1) message += "\n  worst: " + describe_element(std::ranges::max_element(gap) - gap.begin());
-  if (is_float(got.dtype()))
-    message += fmt::format("\n  allowed: --rtol {:.2g} --atol {:.2g}", limits.relative, limits.absolute);
+  message += allowed;
+  if (expected.is_one_total) {
+    message += fmt::format(
+        "\n  if each block leaves a part of the result, combine them on the left, as in 'sum({})=...'", name);
+  }
   return {wrong, message};
 }
 

@@ -4,11 +4,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "gridstride/histogram.hpp"
 #include "gridstride/matmul.hpp"
 
+#include "command.hpp"
+#include "run_fold.hpp"
 #include "run_words.hpp"
 
 namespace gridstride::cli {
@@ -16,52 +17,66 @@ namespace {
 
 using Words = std::vector<std::string>;
 
-/// Sums are worked in the widest type of their kind, so that the kernel's rounding is the only one that counts.
-template <class T>
-Array running_totals(const Array& array, bool only_last) {
-  std::vector<T> values = array.to_vector<T>();
-  std::partial_sum(values.begin(), values.end(), values.begin());
-  return only_last ? Array::of({values.empty() ? T{} : values.back()}).reshape({})
-                   : Array::of(values).reshape(array.shape());
-}
-
-Array totals(const Array& array, bool only_last) {
-  if (is_float(array.dtype())) return running_totals<double>(array, only_last);
-  return running_totals<std::uint64_t>(array, only_last).astype(DType::i64);
-}
-
-Array extreme(const Array& array, bool greatest) {
-  if (array.size() == 0) refuse_option("an array with no elements has no least or greatest");
-  const std::vector<double> values = array.to_vector<double>();
-  const auto found = greatest ? std::ranges::max_element(values) : std::ranges::min_element(values);
-  return array.reshape({-1}).select(0, found - values.begin());
-}
-
 class Evaluation {
  public:
   Evaluation(std::vector<NamedArray> inputs, Array target, const Kernel& kernel)
       : inputs_(std::move(inputs)), target_(std::move(target)), kernel_(kernel) {}
 
+  /// In the shape and type that the expression itself has.
+  Expected own_result(const std::string& expression) {
+    const Array values = elementwise(expression);
+    return {.values = values, .terms = terms_, .rounded_as = coarsest_};
+  }
+
   Expected result(const std::string& expression) {
     Array values = shaped_like(elementwise(expression, true), target_);
     // A kernel's store converts to the array's type as C does.
     if (!is_float(target_.dtype())) values = values.astype(target_.dtype());
-    return {values, terms_};
+    return {values, terms_, has_folded_ && is_spread_ && target_.size() > 1};
   }
 
  private:
   Array elementwise(const std::string& expression, bool is_whole = false) {
+    if (expression.find('@') != std::string::npos) refuse_option("write a @ b as matmul(a,b)");
     std::vector<NamedArray> used;
     const std::string text = replace_words(with_calls_done(expression), [&](const std::string& word) {
+      if (word.ends_with(".T") && !has_input(word) && has_input(word.substr(0, word.size() - 2))) {
+        inputs_.push_back({word, transposed(word.substr(0, word.size() - 2))});
+      }
       const auto input = std::ranges::find(inputs_, word, &NamedArray::name);
       if (input == inputs_.end()) return constant_or_name(word);
+      const DType dtype = input->array.dtype();
+      if (is_float(dtype) && input->array.ndim() > 0 && (!coarsest_ || size_of(dtype) < size_of(*coarsest_)))
+        coarsest_ = dtype;
       const std::string name =
           word.find_first_of(".:") == std::string::npos ? word : fmt::format("_{}", input - inputs_.begin());
       if (std::ranges::count(used, name, &NamedArray::name) == 0) used.push_back({name, input->array});
       return name;
     });
     const bool has_array = std::ranges::any_of(used, [](const NamedArray& input) { return input.array.ndim() > 0; });
-    return map(text, used, {.shape = is_whole && !has_array ? std::optional(target_.shape()) : std::nullopt});
+    is_spread_ = is_whole && !has_array;
+    try {
+      return map(text, used, {.shape = is_spread_ ? std::optional(target_.shape()) : std::nullopt});
+    } catch (const Error&) {
+      // Given every argument, `map` can say which one an unknown name was meant for.
+      for (const NamedArray& input : inputs_) {
+        const bool is_plain = input.name.find_first_of(".:") == std::string::npos && !input.name.starts_with('_');
+        if (is_plain && std::ranges::count(used, input.name, &NamedArray::name) == 0) used.push_back(input);
+      }
+      summarize_map(text, used);
+      throw;
+    }
+  }
+
+  bool has_input(const std::string& name) const { return std::ranges::count(inputs_, name, &NamedArray::name) > 0; }
+
+  Array transposed(const std::string& expression) {
+    const Array values = elementwise(expression);
+    if (values.ndim() < 2) {
+      warn(fmt::format("{} has one axis, so transposing changes nothing; give it a shape such as random:f32:64x64",
+                       expression));
+    }
+    return values.transpose();
   }
 
   std::string constant_or_name(const std::string& word) const {
@@ -92,25 +107,37 @@ class Evaluation {
     return text;
   }
 
-  static std::size_t closing_bracket(const std::string& text, std::size_t open) {
-    int depth = 0;
-    for (std::size_t at = open; text[open] == '(' && at < text.size(); ++at) {
-      depth += static_cast<int>(text[at] == '(') - static_cast<int>(text[at] == ')');
-      if (depth == 0) return at;
-    }
-    return std::string::npos;
+  std::optional<Array> call(const std::string& function, const Words& arguments) {
+    if (function == "matmul" || function == "dot") return product(arguments);
+    if (function == "histogram") return counts(arguments);
+    if (function == "transpose" && arguments.size() == 1) return transposed(arguments[0]);
+    if (!is_fold(function)) return std::nullopt;
+    const Folded folded = fold(function, elementwise(arguments[0]), fold_options(function, arguments));
+    terms_ = std::max(terms_, folded.terms);
+    has_folded_ = true;
+    return folded.values;
   }
 
-  std::optional<Array> call(const std::string& function, const Words& arguments) {
-    if (function == "matmul") return product(arguments);
-    if (function == "histogram") return counts(arguments);
-    if (arguments.size() != 1) return std::nullopt;
-    if (function == "transpose") return elementwise(arguments[0]).transpose();
-    if (function == "min" || function == "max") return extreme(elementwise(arguments[0]), function == "max");
-    if (function != "sum" && function != "cumsum") return std::nullopt;
-    const Array values = elementwise(arguments[0]);
-    terms_ = std::max(terms_, values.size());
-    return totals(values, function == "sum");
+  FoldOptions fold_options(const std::string& function, const Words& arguments) const {
+    FoldOptions options;
+    for (std::size_t at = 1; at < arguments.size(); ++at) {
+      std::string argument = arguments[at];
+      std::erase(argument, ' ');
+      const auto [name, value] = split_assignment(argument);
+      if (name == "keepdims" && (value == "True" || value == "False")) {
+        options.keeps_axis = value == "True";
+      } else if (name.empty() && (function == "min" || function == "max")) {
+        // C and NumPy read max(x, 1) differently.
+        refuse_option(fmt::format("write {0}imum(a, b) to choose element by element, or {0}(x, axis=1)", function));
+      } else if (name == "axis" || (name.empty() && at == 1)) {
+        const double axis = kernel_.evaluate(value);
+        if (axis != std::trunc(axis) || std::abs(axis) > max_dimensions) refuse_option(value + " is not an axis");
+        options.axis = static_cast<int>(axis);
+      } else {
+        refuse_option(fmt::format("write {0}(x), {0}(x, axis=1) or {0}(x, axis=1, keepdims=True)", function));
+      }
+    }
+    return options;
   }
 
   Array product(const Words& arguments) {
@@ -143,6 +170,9 @@ class Evaluation {
   Array target_;
   const Kernel& kernel_;
   std::int64_t terms_ = 1;
+  bool has_folded_ = false;
+  bool is_spread_ = false;         ///< the last expression had only numbers, and took its shape from the target
+  std::optional<DType> coarsest_;  ///< of the float arrays used
 };
 
 }  // namespace
@@ -150,6 +180,11 @@ class Evaluation {
 Expected evaluate_expectation(const std::string& expression, const std::vector<NamedArray>& inputs, const Array& target,
                               const Kernel& kernel) {
   return Evaluation(inputs, target, kernel).result(expression);
+}
+
+Expected evaluate_subject(const std::string& expression, const std::vector<NamedArray>& arguments,
+                          const Kernel& kernel) {
+  return Evaluation(arguments, Array::zeros({}, DType::f64), kernel).own_result(expression);
 }
 
 Array shaped_like(const Array& values, const Array& target) {

@@ -26,6 +26,19 @@ std::pair<std::string, std::string> named(const std::string& word, const char* o
   return parts;
 }
 
+/// Of a check, which may be written with spaces or with ==. Its left side is a name or a call.
+std::pair<std::string, std::string> sides_of(const std::string& word) {
+  const std::size_t name = name_length(word);
+  const std::size_t close = closing_bracket(word, name);
+  const std::size_t end = close == std::string::npos ? name : close + 1;
+  const std::size_t equals = word.find_first_not_of(' ', end);
+  const std::size_t right = word.find_first_not_of("= ", end);
+  if (name == 0 || right == std::string::npos || word[equals] != '=') {
+    refuse_option(fmt::format("--expect takes NAME=ARRAY or NAME=EXPRESSION, not '{}'", word));
+  }
+  return {word.substr(0, end), word.substr(right)};
+}
+
 bool is_all_zero(const Array& array) {
   const auto* bytes = static_cast<const char*>(array.data());
   return array.size() == 0 || (bytes[0] == 0 && std::memcmp(bytes, bytes + 1, array.bytes() - 1) == 0);
@@ -41,8 +54,7 @@ Array duplicate(const Array& array) {
 
 Results::Results(const Kernel& kernel, const std::vector<KernelArgument>& arguments, const LaunchOptions& setting,
                  const TrialOptions& options)
-    : options_(options) {
-  const std::vector<NamedArray> inputs = kernel.values_of(arguments);
+    : options_(options), kernel_(kernel), values_(kernel.values_of(arguments)) {
   const bool tracks_changes = options.time || shows_changes() || !options.output.path().empty();
   for (const KernelArgument& argument : arguments) {
     const Array* array = std::get_if<Array>(&argument.value);
@@ -58,22 +70,32 @@ Results::Results(const Kernel& kernel, const std::vector<KernelArgument>& argume
     find(name, "--save");
     check_savable(path);
   }
-  for (const std::string& word : options.expectations) {
-    const auto [name, source] = named(word, "--expect", "NAME=ARRAY or NAME=EXPRESSION");
-    const Array& target = find(name, "--expect").array;
-    try {
-      const bool is_input = std::ranges::count(inputs, source, &NamedArray::name) > 0;
-      const bool is_file_name =
-          source.ends_with(".npy") || (name_length(source) == source.size() && source.find('.') != std::string::npos);
-      if (!is_input && (names_array(source) || is_file_name)) {
-        const Array values = ArrayReader(setting.reader).read(setting.with_shape_resolved(source, kernel));
-        expectations_.push_back({name, {shaped_like(values, target), terms_assumed_of_an_array}});
-      } else {
-        expectations_.emplace_back(name, evaluate_expectation(source, inputs, target, kernel));
-      }
-    } catch (const Error& error) {
-      throw Error(error.kind(), fmt::format("--expect {}: {}", word, error.what()));
+  for (const std::string& word : options.expectations) checks_.push_back(read_check(word, setting));
+}
+
+Results::Check Results::read_check(const std::string& word, const LaunchOptions& setting) const {
+  const auto [subject, source] = sides_of(word);
+  const bool is_call = subject.ends_with(')');
+  if (!is_call) find(subject, "--expect");
+  try {
+    const Expected left = is_call ? evaluate_subject(subject, values_, kernel_) : Expected{find(subject, "").array};
+    const bool is_input = std::ranges::any_of(values_, [&, &text = source](const NamedArray& input) {
+      return text == input.name || text == input.name + ".T";
+    });
+    const bool is_file_name =
+        source.ends_with(".npy") || (name_length(source) == source.size() && source.find('.') != std::string::npos);
+    Expected right;
+    if (!is_input && (names_array(source) || is_file_name || is_list(source))) {
+      const Array values = ArrayReader(setting.reader).read(setting.with_shape_resolved(source, kernel_));
+      right = {shaped_like(values, left.values), terms_assumed_of_an_array};
+    } else {
+      right = evaluate_expectation(source, values_, left.values, kernel_);
     }
+    right.terms = std::max(right.terms, left.terms);
+    right.rounded_as = left.rounded_as;
+    return {subject, is_call, right};
+  } catch (const Error& error) {
+    throw Error(error.kind(), fmt::format("--expect {}: {}", word, error.what()));
   }
 }
 
@@ -84,6 +106,11 @@ bool Results::Tracked::has_changed() const {
 const Results::Tracked& Results::find(const std::string& name, const std::string& option) const {
   const auto found = std::ranges::find(arrays_, name, &Tracked::name);
   if (found != arrays_.end()) return *found;
+  for (const Parameter& parameter : kernel_.signature().parameters) {
+    if (parameter.name != name || parameter.kind != Parameter::Kind::variable || !parameter.dtype) continue;
+    refuse_option(fmt::format("{0} {1}: give the variable an array to start from, as in {1}=zeros:{2}:{3}", option,
+                              name, to_string(*parameter.dtype), parameter.count));
+  }
   std::string names;
   for (const Tracked& tracked : arrays_) names += (names.empty() ? "" : ", ") + tracked.name;
   refuse_option(fmt::format("{} {}: no array of that name is given; {}", option, name,
@@ -130,8 +157,9 @@ void Results::print(Json& outcome) const {
 
 Json Results::check_and_deliver() const {
   Json outcome = Json::object();
-  for (const auto& [name, expected] : expectations_) {
-    const Comparison comparison = compare(name, find(name, "--expect").array, expected, options_.tolerance);
+  for (const auto& [name, is_call, expected] : checks_) {
+    const Array got = is_call ? evaluate_subject(name, values_, kernel_).values : find(name, "--expect").array;
+    const Comparison comparison = compare(name, got, expected, options_.tolerance);
     outcome["verified"] = outcome.value("verified", true) && comparison.wrong == 0;
     outcome["checks"].push_back({{"array", name}, {"wrong", comparison.wrong}, {"message", comparison.message}});
   }

@@ -30,14 +30,23 @@ class Results {
     bool has_changed() const;
   };
 
+  struct Check {
+    std::string subject;  ///< an array's name, or a call such as sum(out)
+    bool is_call = false;
+    Expected expected;
+  };
+
+  Check read_check(const std::string& word, const LaunchOptions& setting) const;
   const Tracked& find(const std::string& name, const std::string& option) const;
   std::vector<const Tracked*> changed() const;
   bool shows_changes() const;
   void print(Json& outcome) const;
 
   const TrialOptions& options_;
+  const Kernel& kernel_;
+  std::vector<NamedArray> values_;  ///< the arguments, whose arrays the launch changes
   std::vector<Tracked> arrays_;
-  std::vector<std::pair<std::string, Expected>> expectations_;
+  std::vector<Check> checks_;
 };
 
 }  // namespace gridstride::cli

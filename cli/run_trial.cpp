@@ -90,7 +90,9 @@ void run_trial(const LaunchOptions& setting, const TrialOptions& options, const 
   if (!device && options.device == "auto") {
     static bool told = false;
     if (!std::exchange(told, true)) {
-      fmt::print(stderr, "note: no {} device here (`gridstride devices` says why), so this runs on the simulator\n",
+      fmt::print(stderr,
+                 "note: no {} device here (`gridstride devices` says why), so this runs on the simulator\n"
+                 "  it may hide a race or a read of unset memory; `gridstride explain` looks for those\n",
                  kernel.language() == Language::opencl ? "OpenCL" : "CUDA");
     }
   }

@@ -47,6 +47,15 @@ std::vector<std::string> split_list(std::string_view text) {
   return parts;
 }
 
+std::size_t closing_bracket(const std::string& text, std::size_t open) {
+  int depth = 0;
+  for (std::size_t at = open; text[open] == '(' && at < text.size(); ++at) {
+    depth += static_cast<int>(text[at] == '(') - static_cast<int>(text[at] == ')');
+    if (depth == 0) return at;
+  }
+  return std::string::npos;
+}
+
 std::string replace_words(std::string_view text, const std::function<std::string(const std::string&)>& replacement) {
   std::string result;
   for (std::size_t at = 0; at < text.size();) {

@@ -11,7 +11,7 @@ namespace {
 /// Longer symbols come before their own beginnings. The parser explains those that are not Python's.
 constexpr std::string_view symbols[] = {"**", "//", "<<", ">>", "<=", ">=", "==", "!=", "&&", "||", "+",
                                         "-",  "*",  "/",  "%",  "&",  "|",  "^",  "~",  "<",  ">",  "(",
-                                        ")",  ",",  ".",  "!",  "=",  "?",  "[",  "]",  "@"};
+                                        ")",  ",",  ".",  "!",  "=",  "?",  ":",  "[",  "]",  "@"};
 
 /// What a formula pasted from a document may hold in place of an operator.
 constexpr std::pair<std::string_view, std::string_view> typeset[] = {

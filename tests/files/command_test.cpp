@@ -34,6 +34,25 @@ TEST_F(FileCommands, GeneratorsFollowTheSeed) {
   EXPECT_EQ(output_of("gridstride map 'a == b' a=random:u64:2 b=random:u64:2"), "0\n0\n");
 }
 
+TEST_F(FileCommands, AListIsAnArrayUnlessAFileHasItsName) {
+  EXPECT_EQ(output_of("gridstride map x+y x=1,+2e1,inf 'y=[ -3, .5, 0 ]'"), "-2\n20.5\ninf\n");
+  EXPECT_EQ(output_of("gridstride matmul '[[1,2,3],[4,5,6]]' 1,0,1"), "4\n10\n");
+  EXPECT_EQ(output_of("echo 7 > 8,9; gridstride convert 8,9 -"), "7\n");
+  EXPECT_TRUE(cannot_run("gridstride show '[[1,2],[3]]'", "one row has 2 items and another 1"));
+  for (const std::string list : {"1,,2", "1,2,", "[1,2", "1,2]", "[1]]", "[1],[2]", "[1][2]", "[[1],2]", "[1,[2]]",
+                                 "[1 2]", "[1],2", "[[],[1]]", "1,1e999"}) {
+    EXPECT_TRUE(cannot_run("gridstride show '" + list + "'", "write a list as")) << list;
+  }
+}
+
+TEST_F(FileCommands, AMistypedCommandLineIsExplained) {
+  EXPECT_TRUE(cannot_run("gridstride show zeros", "zeros:TYPE:SHAPE"));
+  EXPECT_TRUE(cannot_run("gridstride show 1,2 --colourmap gray", "did you mean --colormap?"));
+  EXPECT_TRUE(cannot_run("gridstride show 1,2 --unheard-of", "see `gridstride show --help`"));
+  EXPECT_TRUE(cannot_run("gridstride histogram 1,2 --range 0,1 --bins 2", "takes 2 values, with a space between"));
+  EXPECT_EQ(output_of("gridstride help convert"), output_of("gridstride convert --help"));
+}
+
 TEST_F(FileCommands, AMistypedSourceIsExplained) {
   EXPECT_TRUE(cannot_run("gridstride show random:100", "random:TYPE:SHAPE"));
   EXPECT_TRUE(cannot_run("gridstride show rand:f32:100", "a source starts with"));

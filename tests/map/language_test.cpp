@@ -125,6 +125,7 @@ constexpr Case mistakes[] = {
     {"x > 0 && x < 1", "write (a) & (b)"},
     {"b or b", "write (a) | (b)"},
     {"not b", "write ~(test)"},
+    {"b ? x : 0", "write where(test, a, b)"},
     {"x if b else 0", "write where(test, a, b)"},
     {"0 < x < 1", "write (0 < x) & (x < 1)"},
     {"x > 0 & x < 1", "& and | bind before them"},

@@ -50,6 +50,40 @@ TEST_F(Explain, SaysWhatWentWrongWhereAndWhatToDo) {
   EXPECT_TRUE(contains(outcome.out, "add: 1 error and 0 warnings in 1 block of 128 threads\n"));
 }
 
+TEST_F(Explain, TellsAFaultyCheckFromAMissingOne) {
+  const std::string source = "__global__ void k(float* x, int n) { if (threadIdx.x <= n) x[threadIdx.x] = 1; }";
+  EXPECT_TRUE(contains(explain(source, "--size 100 x=zeros:f32:100 n=100").out, "x[99], so write < and not <="));
+  EXPECT_TRUE(contains(explain(source, "--size 100 x=zeros:f32:100 n=200").out, "guard the access"));
+}
+
+TEST_F(Explain, HoldsTheBlockToItsLaunchBounds) {
+  const std::string source = R"(template <int Rows> __global__ void __launch_bounds__(Rows * 16, 2) k(int* x) {
+  x[blockIdx.x * blockDim.x + threadIdx.x] = 1;
+})";
+  const std::string words = "--kernel 'k<2+2>' x=zeros:i32:256 --size 256 ";
+  EXPECT_TRUE(contains(explain(source, words + "--block 128").err, "limit of 64, set by its __launch_bounds__"));
+  EXPECT_TRUE(contains(explain(source, words).out, "in 4 blocks of 64 threads"));
+  EXPECT_TRUE(contains(explain(source, words + "--block 'Rows*8'").out, "in 8 blocks of 32 threads"));
+}
+
+TEST_F(Explain, SaysWhatAnUnknownNameMayBe) {
+  for (const auto& [name, advice] : {std::pair{"threadidx.x", "did you mean threadIdx?"},
+                                     {"get_global_id(0)", "is OpenCL, and this file is read as CUDA"},
+                                     {"WIDTH", "-D NAME=VALUE"}}) {
+    const Outcome outcome = explain(std::string("__global__ void k(int* x) { *x = ") + name + "; }", "--size 1 null");
+    EXPECT_TRUE(contains(outcome.err, advice));
+  }
+}
+
+TEST_F(Explain, AnotherThreadCanStopTheSimulator) {
+  const Kernel spin = Kernel::from_source("__global__ void k(volatile int* x) { while (blockIdx.x > *x) {} }", "k.cu");
+  const Array x = Array::zeros({1}, DType::i32);
+  const std::stop_source source;
+  source.request_stop();
+  EXPECT_TRUE(refuses([&] { spin.run({{2}, {1}}, {x}, {.device = "sim", .stop = source.get_token()}); }, "stopped"));
+  EXPECT_TRUE(refuses([&] { spin.explain({{2}, {1}}, {x}, {.stop = source.get_token()}); }, "stopped"));
+}
+
 TEST_F(Explain, NamesBothLinesAndBothThreadsOfARace) {
   const Outcome outcome = explain(R"(__global__ void reverse(int* x) {
   __shared__ int copy[2][64];
@@ -185,6 +219,54 @@ TEST(ExplainOpencl, PrintsVectors) {
   const Kernel kernel =
       Kernel::from_source(R"(kernel void k() { printf("%d %.1v4hlf %s\n", 7, (float4)(1, 2, 3, 4), "end"); })", "k.cl");
   EXPECT_EQ(kernel.explain({}, {}).printed, "7 1.0,2.0,3.0,4.0 end\n");
+}
+
+TEST(ExplainOpencl, WarnsOfAReturnAheadOfABarrier) {
+  SKIP_WITHOUT_COMPILER("k.cl");
+  const Kernel kernel = Kernel::from_source(R"(kernel void k(int n) {
+  if (get_global_id(0) >= n) return;
+  barrier(CLK_LOCAL_MEM_FENCE);
+})",
+                                            "k.cl");
+  EXPECT_TRUE(kernel.explain({{3}, {64}}, {128}).findings.empty());
+  const Explanation found = kernel.explain({{2}, {64}}, {100});
+  ASSERT_EQ(found.findings.size(), 1U);
+  EXPECT_EQ(found.findings[0].kind, FindingKind::skipped_barrier);
+  EXPECT_EQ(found.findings[0].line, 3);
+  EXPECT_EQ(found.findings[0].detail, "36 of 64 threads wait here, while thread (36,0,0) of block (1,0,0) has exited");
+}
+
+TEST(ExplainOpencl, HasTheAtomicsOfTheExtensions) {
+  SKIP_WITHOUT_COMPILER("k.cl");
+  constexpr const char* source = R"(#ifdef cl_khr_local_int32_extended_atomics
+#pragma OPENCL EXTENSION cl_khr_local_int32_extended_atomics : enable
+#endif
+kernel void k(global T* x) {
+  local T count;
+  const T i = get_local_id(0);
+  if (i == 0) count = 0;
+  barrier(CLK_LOCAL_MEM_FENCE);
+  atom_inc(&count), atom_add(x, i), atom_sub(x + 1, i), atom_dec(x + 2), atom_min(x + 3, i - 2);
+  atom_max(x + 4, i), atom_and(x + 5, ~i), atom_or(x + 6, i), atom_xor(x + 7, i + 1), atom_cmpxchg(x + 8, 100, 5);
+  barrier(CLK_LOCAL_MEM_FENCE);
+  atom_xchg(x + 9, mad_hi(i, i, count));
+})";
+  for (const auto& [type, dtype] :
+       {std::pair{"int", DType::i32}, {"uint", DType::u32}, {"long", DType::i64}, {"ulong", DType::u64}}) {
+    const Kernel kernel = Kernel::from_source(source, "k.cl", {.defines = {{"T", type}}});
+    const Array x = full({10}, dtype, 100);
+    EXPECT_FALSE(kernel.explain({{1}, {8}}, {x}).has_errors()) << type;
+    kernel.run({{1}, {8}}, {x}, {.device = "sim"});
+    EXPECT_EQ(x.to_vector<int>(), (std::vector{128, 72, 92, type[0] == 'u' ? 0 : -2, 100, 96, 103, 108, 5, 8})) << type;
+  }
+}
+
+TEST(ExplainOpencl, TakesTheBlockThatTheKernelRequires) {
+  SKIP_WITHOUT_COMPILER("k.cl");
+  const Folder folder;
+  folder.write("k.cl", "#define SIDE 4\nkernel __attribute__((reqd_work_group_size(2 * SIDE, SIDE, 1))) void k() {}");
+  EXPECT_TRUE(contains(folder.shell("gridstride explain k.cl --size 8x8").out, "in 2 blocks of 32 threads"));
+  EXPECT_TRUE(contains(folder.shell("gridstride explain k.cl --size 8x8 --block 32").err, "--block 8x4, not 32"));
 }
 
 TEST(ExplainOpencl, SaysHowToInstallAMissingCompiler) {

@@ -75,6 +75,26 @@ TEST_P(Command, AllowsRoundingAndNoMore) {
   EXPECT_TRUE(ends(1, "pass random:i64:8 zeros:i64:8 --expect to=from+1", "8 of the 8"));
 }
 
+TEST_P(Command, ChecksAlongAnAxis) {
+  // The kernel copies, so each list is what NumPy gives for the expression.
+  const std::string from = "pass from=[[3,1,4,1],[5,9,2,6]] to=zeros:i64:2x4 --expect ";
+  for (const char* check :
+       {"sum(to, axis=1)=9,22", "sum(to,0) == 8,10,6,7", "min(to, axis=-1)=1,2", "max(to)=9",
+        "mean(to, axis=1)=2.25,5.5", "cumsum(to, axis=0)=3,1,4,1,8,10,6,7", "cumsum(to)=3,4,8,9,14,23,25,31",
+        "sort(to)=1,1,2,3,4,5,6,9", "flip(to, axis=1)=1,4,1,3,6,2,9,5", "abs(to.T)=3,5,1,9,4,2,1,6",
+        "transpose(to)=from.T", "abs(to - max(to, axis=1, keepdims=True))=1,3,0,3,4,0,7,3", "sum(to)=sum(from)",
+        "dot(to, to.T)=27,38,38,146"}) {
+    EXPECT_TRUE(ends(0, from + "'" + check + "'", "as expected")) << check;
+  }
+  EXPECT_TRUE(ends(1, from + "'sum(to)=30'", "sum(to) is 31, not 30"));
+  EXPECT_TRUE(ends(1, from + "'to=sum(from)'", "as in 'sum(to)=...'"));
+}
+
+TEST_P(Command, AllowsASumTheRoundingOfItsTerms) {
+  EXPECT_TRUE(ends(0, "add random:f32:8 0 0.1 --expect 'sum(x)=sum(x)+0.8'", "as expected"));
+  EXPECT_TRUE(ends(1, "add random:f32:8 0 0.1 --expect 'sum(x)=sum(x)+0.801'", "allowed"));
+}
+
 TEST_P(Command, SurvivesFaults) {
   EXPECT_TRUE(ends(1, "add zeros:f32:8 1 1 --save x=x.npy", "past the end of x (8 elements): x[8]\n"));
   EXPECT_NE(folder.shell("test -e x.npy").status, 0);
@@ -124,10 +144,17 @@ TEST_P(Command, SuggestsACommandThatWorks) {
   EXPECT_EQ(outcome.status, 0) << outcome.err;
 }
 
+TEST(CommandLine, SaysHowToSeeAVariable) {
+  const Folder folder;
+  folder.write("k.cu", "__device__ int counts[3];\n__global__ void k() { ++counts[0]; }");
+  EXPECT_TRUE(contains(folder.shell("gridstride run k.cu --size 1 --print counts").err, "counts=zeros:i32:3"));
+}
+
 TEST(CommandLine, RefusesMistakesBeforeAnyDeviceStarts) {
   const Folder folder;
   folder.write("k.cl", kernels);
   folder.write("halves.csv", "0.5\n");
+  folder.shell("gridstride convert zeros:f64:8 wide.npy");
   const std::string add = "--kernel add --size 8 zeros:f32:8 0 1 ";
   const std::vector<std::pair<std::string, std::string>> mistakes{
       {"--size 8", "--kernel greet"},
@@ -142,6 +169,17 @@ TEST(CommandLine, RefusesMistakesBeforeAnyDeviceStarts) {
       {add + "--expect x=zeros:f32:9", "that is f32 9, but the array is f32 8"},
       {add + "--expect x=x+speed", "speed"},
       {add + "--expect x=x --rtol -1", "0 or more"},
+      {add + "--expect x=x+bye", "did you mean 'by'?"},
+      {add + "--expect 'x=sum(x, axis=1)'", "f32 8 has no axis 1"},
+      {add + "--expect 'x=max(x, 0)'", "maximum(a, b)"},
+      {add + "--expect 'x=x@x'", "matmul(a,b)"},
+      {add + "--expect 'sum(x)'", "NAME=EXPRESSION"},
+      {add + "--blocks 2", "run has no option --blocks; did you mean --grid?"},
+      {add + "--devcie=sim", "did you mean --device?"},
+      {add + "--who x[0]", "it is an option of explain"},
+      {"--kernel add --size 8 wide.npy 0 1", "gridstride convert wide.npy x_f32.npy --dtype f32"},
+      {"--kernel pass --size 8 1,2.5 zeros:i64:8", "holds numbers that from"},
+      {"--kernel add --grid 'ceil(9/8.0)' --block 'floor(0.5)' zeros:f32:8 0 1", "--block floor(0.5): '0' is not"},
       {add + "--timeout 0", "above 0"},
       {add + "-D STPE=2", "never uses STPE"},
       {add + "--sweep STPE=1,2", "never uses STPE"},
