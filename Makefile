@@ -1,8 +1,9 @@
 # Thin wrappers over the CMake presets. Each target first installs the packages that it lacks, and says so.
-.PHONY: build demo python wheel test test-wheel bench lint sanitize install clean
+.PHONY: build demo python wheel test test-wheel bench lint sanitize fuzz install clean
 .NOTPARALLEL:
 
 JOBS ?= $(shell nproc)
+RUNS ?= 1000000
 PREFIX ?= /usr/local
 
 build:
@@ -53,6 +54,15 @@ sanitize:
 	cmake --preset sanitize $(CMAKE_FLAGS)
 	cmake --build build/sanitize --parallel $(JOBS) --target tests
 	ctest --preset sanitize --parallel $(JOBS)
+
+# RUNS inputs for each parser.
+fuzz:
+	@scripts/setup build lint
+	cmake --preset fuzz $(CMAKE_FLAGS)
+	cmake --build --preset fuzz --parallel $(JOBS)
+	for fuzzer in build/fuzz/fuzz-*; do \
+	  $$fuzzer -seed=1 -runs=$(RUNS) $$(mktemp -d -p build/fuzz) tests/files/samples || exit; \
+	done
 
 install: build
 	cmake --install build --prefix $(PREFIX)
