@@ -132,6 +132,10 @@ TEST_F(Tables, NoRowThatMayBeDataIsDroppedSilently) {
   EXPECT_TRUE(contains(warnings, "line 2: a row labelled as a total"));
 }
 
+TEST_F(Tables, AHeaderAboveOnlyEmptyRowsIsRefused) {
+  EXPECT_TRUE(refuses_text("1,2,3\n\"\"\n", "no rows of numbers below its header, which is line 1", {.header = true}));
+}
+
 TEST_F(Tables, ALeadingCountIsReadWithAWarning) {
   const std::string eight = "7.5\n6\n5\n4\n3\n2\n1\n0\n";
   EXPECT_EQ(read("8\n" + eight), "8|7.5|6|5|4|3|2|1|0");

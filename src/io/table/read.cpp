@@ -115,6 +115,7 @@ class TableReader {
     report_doubts();
 
     const std::int64_t rows = values.size() / row_bytes;
+    if (rows == 0) input_.fail("it holds no rows of numbers below its header, which is line {}", layout_.header_line);
     Table table{values.release(columns_.size() == 1 ? Shape{rows} : Shape{rows, std::ssize(columns_)}, DType::f64)};
     if (layout_.width == 1 && headers_.empty() && starts_with_count(table.values.values<double>())) {
       input_.warn(
