@@ -145,11 +145,11 @@ struct Ignore {
 };
 
 struct ExplainOptions {
-  std::vector<Ignore> ignore;
-  std::optional<double> timeout_seconds;
-  std::optional<ThreadId> trace;  ///< list this thread's accesses
-  std::string who;                ///< list the accesses to this element, such as "out[17]" or "tile[2][3]"
-  std::stop_token stop;           ///< lets another thread end the call early, which then throws
+  std::vector<Ignore> ignore{};
+  std::optional<double> timeout_seconds{};
+  std::optional<ThreadId> trace{};  ///< list this thread's accesses
+  std::string who{};                ///< list the accesses to this element, such as "out[17]" or "tile[2][3]"
+  std::stop_token stop{};           ///< lets another thread end the call early, which then throws
 };
 
 struct Explanation {

@@ -24,9 +24,9 @@ struct Range {
 /// How one dimension is cut.
 struct Bins {
   std::int64_t count = 10;
-  std::optional<Range> range;  ///< by default, from the least finite value to the greatest
-  std::optional<Array> edges;  ///< in order; they replace `count` and `range`
-  bool bincount = false;       ///< a bin for each of 0, 1, 2 ... up to the greatest value, and at least `count`
+  std::optional<Range> range{};  ///< by default, from the least finite value to the greatest
+  std::optional<Array> edges{};  ///< in order; they replace `count` and `range`
+  bool bincount = false;         ///< a bin for each of 0, 1, 2 ... up to the greatest value, and at least `count`
 
   /// One bin for each value of bool, or of an 8- or 16-bit integer type. Nothing for the other types.
   static std::optional<Bins> per_value(DType type);
@@ -48,14 +48,14 @@ using Axes = std::optional<std::vector<int>>;
 
 struct HistogramOptions {
   std::int64_t bins = 10;
-  std::optional<Range> range;    ///< by default, from the least finite value to the greatest
-  std::optional<Array> edges;    ///< in order; they replace `bins` and `range`
-  std::optional<Array> weights;  ///< of any type, broadcast against the values and summed in f64
-  Axes axes;
+  std::optional<Range> range{};    ///< by default, from the least finite value to the greatest
+  std::optional<Array> edges{};    ///< in order; they replace `bins` and `range`
+  std::optional<Array> weights{};  ///< of any type, broadcast against the values and summed in f64
+  Axes axes{};
   bool density = false;  ///< scales each histogram so that its integral is 1
   /// An earlier result with the same bins, which is added to in place. Only its `counts` must be set.
-  std::optional<Histogram> into;
-  Stream stream;
+  std::optional<Histogram> into{};
+  Stream stream{};
 };
 
 /// As numpy.histogram.
@@ -67,21 +67,21 @@ Histogram histogram(std::string_view expression, const std::vector<NamedArray>& 
 
 struct JointOptions {
   std::vector<Bins> bins{Bins{}};  ///< one a dimension, or one for them all
-  std::optional<Array> weights;
-  Axes axes;
+  std::optional<Array> weights{};
+  Axes axes{};
   bool density = false;
-  std::optional<Histogram> into;
-  Stream stream;
+  std::optional<Histogram> into{};
+  Stream stream{};
 };
 
 /// As numpy.histogramdd and histogram2d, with one array a dimension. As there, a given range has f64 edges.
 Histogram histogramdd(const std::vector<Array>& dimensions, const JointOptions& options = {});
 
 struct BincountOptions {
-  std::optional<Array> weights;
+  std::optional<Array> weights{};
   std::int64_t min_length = 0;
-  Axes axes;
-  Stream stream;
+  Axes axes{};
+  Stream stream{};
 };
 
 /// As numpy.bincount: how often each of 0, 1, 2 ... occurs, up to the greatest value. Refuses negative values.
@@ -97,22 +97,22 @@ struct Piece {
 
 /// One batch of what a Histogrammer counts. The inputs of expressions broadcast; plain dimensions share one shape.
 struct Samples {
-  std::vector<NamedArray> inputs;        ///< only expressions need the names
-  std::vector<std::string> expressions;  ///< one a dimension; with none, each input is a dimension
-  std::optional<Array> weights;
-  std::optional<Piece> piece;
+  std::vector<NamedArray> inputs{};        ///< only expressions need the names
+  std::vector<std::string> expressions{};  ///< one a dimension; with none, each input is a dimension
+  std::optional<Array> weights{};
+  std::optional<Piece> piece{};
 
   static Samples of(const Array& values) { return {.inputs = {{"", values}}}; }
 };
 
 struct HistogrammerOptions {
   std::vector<Bins> bins{Bins{}};  ///< one a dimension, or one for them all
-  Axes axes;
+  Axes axes{};
   bool density = false;
-  bool joint = false;            ///< takes histogramdd's edges even for one dimension
-  std::optional<Device> device;  ///< batches that lie elsewhere are copied to it; by default, the first batch's
-  std::optional<Histogram> into;
-  Stream stream;
+  bool joint = false;              ///< takes histogramdd's edges even for one dimension
+  std::optional<Device> device{};  ///< batches that lie elsewhere are copied to it; by default, the first batch's
+  std::optional<Histogram> into{};
+  Stream stream{};
   /// Refuses an automatic range over NaN or an infinity, and lets the even edges of a joint histogram be equal.
   bool exactly_as_numpy = false;
   bool edges_on_device = false;  ///< gives the edges on the device that counted, and not on the CPU

@@ -35,9 +35,9 @@ struct ThreadIndex {
 };
 
 struct IndexOptions {
-  std::optional<Dim3> size;  ///< of the data that the launch is for, x first
-  Device device;
-  Stream stream;
+  std::optional<Dim3> size{};  ///< of the data that the launch is for, x first
+  Device device{};
+  Stream stream{};
 };
 
 struct IndexTable {

@@ -20,24 +20,24 @@ using WarningHandler = std::function<void(const std::string& message)>;
 /// How to read a file of bare values.
 struct RawOptions {
   DType dtype = DType::u8;
-  std::optional<Shape> shape;  ///< otherwise one axis, to the end of the file
-  std::int64_t offset = 0;     ///< bytes to pass over first
+  std::optional<Shape> shape{};  ///< otherwise one axis, to the end of the file
+  std::int64_t offset = 0;       ///< bytes to pass over first
   std::endian byte_order = std::endian::little;
 };
 
 /// How to read a text table. What is left unset is worked out from the text.
 struct TableOptions {
-  std::vector<std::string> columns;  ///< names, or numbers from 1; the other columns may then hold anything
-  std::optional<char> delimiter;     ///< ' ' is any run of spaces and tabs
-  std::optional<char> decimal;       ///< '.' or ','; the other one may then group thousands
-  std::optional<bool> header;        ///< whether the first row names the columns
+  std::vector<std::string> columns{};  ///< names, or numbers from 1; the other columns may then hold anything
+  std::optional<char> delimiter{};     ///< ' ' is any run of spaces and tabs
+  std::optional<char> decimal{};       ///< '.' or ','; the other one may then group thousands
+  std::optional<bool> header{};        ///< whether the first row names the columns
   std::int64_t skip_lines = 0;
 };
 
 struct LoadOptions {
-  std::optional<RawOptions> raw;  ///< without it, the format is recognised by content
-  TableOptions table;
-  WarningHandler warn;
+  std::optional<RawOptions> raw{};  ///< without it, the format is recognised by content
+  TableOptions table{};
+  WarningHandler warn{};
 };
 
 /// Reads NPY, PFM, PGM, PPM, PNG, JPEG, TIFF, a text table or raw values into an array on the CPU.
@@ -45,9 +45,9 @@ struct LoadOptions {
 Array load(const std::string& path, const LoadOptions& options = {});
 
 struct SaveOptions {
-  std::string format;      ///< an extension such as "npy"; otherwise the path's own
+  std::string format{};    ///< an extension such as "npy"; otherwise the path's own
   bool normalize = false;  ///< for images: stretches the finite values over the full range
-  WarningHandler warn;
+  WarningHandler warn{};
 };
 
 /// Writes an array from any device as npy, raw, bin, csv, tsv, txt, pfm, pgm, ppm or png, as `write_file` does.

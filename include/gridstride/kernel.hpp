@@ -83,8 +83,8 @@ struct KernelArgument {
 };
 
 struct KernelLaunch {
-  Dim3 grid;  ///< in blocks, or work-groups
-  Dim3 block;
+  Dim3 grid{};  ///< in blocks, or work-groups
+  Dim3 block{};
   std::int64_t shared_bytes = 0;  ///< for CUDA's `extern __shared__`
 };
 
@@ -92,25 +92,25 @@ struct KernelLaunch {
 using Definitions = std::vector<std::pair<std::string, std::string>>;
 
 struct KernelOptions {
-  std::string name;     ///< such as "tiled<16>"; not needed when the file has one kernel
-  Definitions defines;  ///< these override the file's own
-  std::vector<std::string> include_dirs;
+  std::string name{};     ///< such as "tiled<16>"; not needed when the file has one kernel
+  Definitions defines{};  ///< these override the file's own
+  std::vector<std::string> include_dirs{};
 };
 
 struct RunOptions {
   /// "cuda[:N]", "opencl[:N]" or "sim". "auto" takes the arrays' device, or else the first that runs the
   /// language, or else the simulator.
   std::string device = "auto";
-  Stream stream;
+  Stream stream{};
   /// Runs on copies with marked bytes on both sides. Without it, arrays on the device are used in place.
   bool guard = true;
   bool time = false;
-  std::optional<double> timeout_seconds;  ///< only the simulator can stop a kernel
+  std::optional<double> timeout_seconds{};  ///< only the simulator can stop a kernel
   /// Told when a launch starts to execute and when it has ended, for a watchdog. Any thread may call it.
-  std::function<void(bool running)> watch;
+  std::function<void(bool running)> watch{};
   /// Given what the kernel's printf wrote on the simulator. A real device's driver writes to standard output itself.
-  std::function<void(std::string_view text)> print;
-  std::stop_token stop;  ///< lets another thread end a run on the simulator early, which then throws
+  std::function<void(std::string_view text)> print{};
+  std::stop_token stop{};  ///< lets another thread end a run on the simulator early, which then throws
 };
 
 /// What a kernel takes from a multiprocessor. A figure is 0 where the driver does not tell.

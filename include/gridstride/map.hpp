@@ -19,9 +19,9 @@ struct NamedArray {
 
 /// A name that stands for a number, as if that were written in the text.
 struct NamedNumber {
-  std::string name;
-  std::variant<bool, std::int64_t, std::uint64_t, double> value;
-  std::optional<DType> dtype;  ///< without one, it takes the type of the array that it meets
+  std::string name{};
+  std::variant<bool, std::int64_t, std::uint64_t, double> value{};
+  std::optional<DType> dtype{};  ///< without one, it takes the type of the array that it meets
 };
 
 /// Where a result lies within a larger array. Both have the result's number of axes.
@@ -31,13 +31,13 @@ struct Block {
 };
 
 struct MapOptions {
-  std::optional<Shape> shape;    ///< broadcast with the inputs' shapes
-  std::optional<DType> dtype;    ///< casts the result
-  std::optional<Device> device;  ///< for an expression with no inputs; otherwise the inputs' own
-  std::optional<Array> out;      ///< receives the result, cast to its type; may be an input
-  Stream stream;
-  std::vector<NamedNumber> numbers;
-  std::optional<Block> block;  ///< positions such as `i` and `rows` are then those of the whole
+  std::optional<Shape> shape{};    ///< broadcast with the inputs' shapes
+  std::optional<DType> dtype{};    ///< casts the result
+  std::optional<Device> device{};  ///< for an expression with no inputs; otherwise the inputs' own
+  std::optional<Array> out{};      ///< receives the result, cast to its type; may be an input
+  Stream stream{};
+  std::vector<NamedNumber> numbers{};
+  std::optional<Block> block{};  ///< positions such as `i` and `rows` are then those of the whole
 };
 
 /// Evaluates an expression over named arrays, element by element, in one pass and with NumPy 2's results.

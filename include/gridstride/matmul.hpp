@@ -15,13 +15,13 @@ enum class Precision : std::uint8_t {
 };
 
 struct MatmulOptions {
-  std::optional<DType> dtype;  ///< casts both inputs
+  std::optional<DType> dtype{};  ///< casts both inputs
   Precision precision = Precision::automatic;
-  std::optional<Array> out;  ///< any view of the result's shape; may overlap an input
-  double alpha = 1;          ///< at 0, neither input is read
-  double beta = 0;           ///< scales `addend`, or else `out`; at 0, neither is read
-  Stream stream;
-  std::optional<Array> addend;  ///< broadcasts to the result's shape, as a bias row does; `out` is then never read
+  std::optional<Array> out{};  ///< any view of the result's shape; may overlap an input
+  double alpha = 1;            ///< at 0, neither input is read
+  double beta = 0;             ///< scales `addend`, or else `out`; at 0, neither is read
+  Stream stream{};
+  std::optional<Array> addend{};  ///< broadcasts to the result's shape, as a bias row does; `out` is then never read
 };
 
 /// alpha * a @ b + beta * (addend, or else out), with NumPy's rules for vectors and batches. Integers are multiplied

@@ -20,14 +20,14 @@ struct Screen {
 };
 
 struct PlotOptions {
-  std::string title;
+  std::string title{};
   std::string x_label = "value";
-  std::string y_label;                    ///< a heat map's second dimension
-  std::string count_label = "count";      ///< or "density", "weight"
-  std::vector<std::string> series_names;  ///< "red", "green" and "blue" are drawn in those colours
-  bool log = false;                       ///< counts on a logarithmic scale
-  bool density = false;                   ///< bins merged to fit are averaged by width, not added
-  bool whole_values = false;              ///< the data are integers, so a bin of width one is labelled by its value
+  std::string y_label{};                    ///< a heat map's second dimension
+  std::string count_label = "count";        ///< or "density", "weight"
+  std::vector<std::string> series_names{};  ///< "red", "green" and "blue" are drawn in those colours
+  bool log = false;                         ///< counts on a logarithmic scale
+  bool density = false;                     ///< bins merged to fit are averaged by width, not added
+  bool whole_values = false;                ///< the data are integers, so a bin of width one is labelled by its value
 };
 
 /// One line a bin, with its range, count and bar; neighbours merge to fit the screen.
@@ -45,9 +45,9 @@ std::string heat_map_svg(const Array& counts, const Array& x_edges, const Array&
                          const PlotOptions& options = {});
 
 struct ViewOptions {
-  std::string colormap = "gray";                   ///< for one channel: gray, viridis, magma or coolwarm
-  std::optional<std::pair<double, double>> range;  ///< the values at the two ends of the scale
-  std::optional<Screen> screen;                    ///< shrinks the view to fit; otherwise one pixel an element
+  std::string colormap = "gray";                     ///< for one channel: gray, viridis, magma or coolwarm
+  std::optional<std::pair<double, double>> range{};  ///< the values at the two ends of the scale
+  std::optional<Screen> screen{};                    ///< shrinks the view to fit; otherwise one pixel an element
 };
 
 struct View {

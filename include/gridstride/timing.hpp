@@ -8,13 +8,13 @@
 namespace gridstride {
 
 struct TimingOptions {
-  Stream stream;
+  Stream stream{};
   bool cold_cache = true;  ///< evicts a GPU's cache before each run
   int min_runs = 3;
   int max_runs = 200;
-  double max_seconds = 0.5;      ///< no run beyond `min_runs` starts later than this
-  double target_spread = 0.01;   ///< ten or more runs with a spread this low are enough
-  std::function<void()> before;  ///< runs ahead of each run, untimed
+  double max_seconds = 0.5;        ///< no run beyond `min_runs` starts later than this
+  double target_spread = 0.01;     ///< ten or more runs with a spread this low are enough
+  std::function<void()> before{};  ///< runs ahead of each run, untimed
 };
 
 struct Timing {
