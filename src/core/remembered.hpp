@@ -6,15 +6,34 @@
 
 namespace gridstride {
 
+/// Values by key, for one thread, so that a lookup takes no lock. It forgets them all when it is full.
+template <class Value>
+class Remembered {
+ public:
+  /// Null if the key is new. It dangles after the next `keep`.
+  const Value* find(const std::string& key) const {
+    const auto found = known_.find(key);
+    return found == known_.end() ? nullptr : &found->second;
+  }
+
+  const Value& keep(std::string key, Value value) {
+    if (known_.size() == capacity) known_.clear();
+    return known_.emplace(std::move(key), std::move(value)).first->second;
+  }
+
+ private:
+  static constexpr std::size_t capacity = 1024;
+
+  std::unordered_map<std::string, Value> known_;
+};
+
 /// The result of `load()`, which this thread only calls for a key that it has not seen lately. Each caller has its
-/// own keys. Writing a kernel's program out, to find it by its text, takes longer than launching it.
+/// own keys.
 template <class Load>
-auto remembered(std::string key, const Load& load) {
-  constexpr std::size_t capacity = 1024;
-  thread_local std::unordered_map<std::string, decltype(load())> known;
-  if (const auto found = known.find(key); found != known.end()) return found->second;
-  if (known.size() == capacity) known.clear();
-  return known.emplace(std::move(key), load()).first->second;
+auto remembered(const std::string& key, const Load& load) {
+  thread_local Remembered<decltype(load())> known;
+  const auto* const found = known.find(key);
+  return found != nullptr ? *found : known.keep(key, load());
 }
 
 }  // namespace gridstride

@@ -1,8 +1,8 @@
 #include <numeric>
-#include <unordered_map>
 
 #include "core/fail.hpp"
 #include "core/key.hpp"
+#include "core/remembered.hpp"
 #include "expr/expression.hpp"
 #include "expr/typing.hpp"
 
@@ -11,9 +11,6 @@ namespace {
 
 std::shared_ptr<const Expression> cached_expression(std::string_view text, const std::vector<NamedArray>& inputs,
                                                     const MapOptions& options) {
-  constexpr std::size_t capacity = 512;
-  // One for each thread, so that a lookup takes no lock.
-  thread_local std::unordered_map<std::string, std::shared_ptr<const Expression>> cache;
   thread_local std::string key;
 
   std::vector<DType> casts;
@@ -34,12 +31,7 @@ std::shared_ptr<const Expression> cached_expression(std::string_view text, const
     if (dtype) key.append(to_string(*dtype));
   }
   for (const DType type : casts) key.append(">").append(to_string(type));
-  if (const auto found = cache.find(key); found != cache.end()) return found->second;
-
-  auto expression = finish(typed_expression(text, inputs, options.numbers, casts));
-  if (cache.size() == capacity) cache.clear();
-  cache.emplace(key, expression);
-  return expression;
+  return remembered(key, [&] { return finish(typed_expression(text, inputs, options.numbers, casts)); });
 }
 
 /// The shape and the device that the arrays agree on. Remembers who set each, for the message when they do not.

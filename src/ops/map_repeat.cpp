@@ -1,16 +1,16 @@
 #include "ops/map_repeat.hpp"
 
-#include <unordered_map>
 #include <utility>
 
 #include "backends/map_tuning.hpp"
 #include "core/key.hpp"
+#include "core/remembered.hpp"
 #include "gridstride/settings.hpp"
 
 namespace gridstride {
 namespace {
 
-struct Remembered {
+struct EarlierCall {
   std::vector<int> input_positions;
   Shape shape;
   DType dtype;
@@ -19,7 +19,7 @@ struct Remembered {
 };
 
 /// Shared, because a caller's allocator may itself call `map`, and so empty the table under an entry in use.
-using Table = std::unordered_map<std::string, std::shared_ptr<const Remembered>>;
+using Table = Remembered<std::shared_ptr<const EarlierCall>>;
 
 Table& table() {
   thread_local Table known;
@@ -87,9 +87,9 @@ MapRepeat::MapRepeat(std::string_view expression, const std::vector<NamedArray>&
 
 std::optional<Array> MapRepeat::try_again() const {
   if (!applies()) return std::nullopt;
-  const auto found = table().find(key_);
-  if (found == table().end()) return std::nullopt;
-  const std::shared_ptr<const Remembered> earlier = found->second;
+  const auto* const found = table().find(key_);
+  if (found == nullptr) return std::nullopt;
+  const std::shared_ptr<const EarlierCall> earlier = *found;
   const Queue queue{earlier->device, options_.stream};
   // New memory is always aligned, and overlaps nothing.
   Array out = options_.out ? *options_.out : queue.empty(earlier->shape, earlier->dtype);
@@ -102,11 +102,8 @@ std::optional<Array> MapRepeat::try_again() const {
 }
 
 void MapRepeat::remember(const expr::Expression& expression, const Array& out, MapRelaunch relaunch) {
-  constexpr std::size_t capacity = 256;
-  if (table().size() == capacity) table().clear();
-  table().emplace(std::exchange(key_, {}),
-                  std::make_shared<const Remembered>(Remembered{expression.input_positions, out.shape(), out.dtype(),
-                                                                out.device(), std::move(relaunch)}));
+  EarlierCall call{expression.input_positions, out.shape(), out.dtype(), out.device(), std::move(relaunch)};
+  table().keep(std::exchange(key_, {}), std::make_shared<const EarlierCall>(std::move(call)));
 }
 
 }  // namespace gridstride

@@ -7,6 +7,7 @@ namespace gridstride::cuda {
 
 void execute(const MapPlan& plan, const Queue& queue) {
   const MapKernel kernel(plan, gpu_map_tuning);
+  // Writing a kernel's program out, to find it by its text, takes longer than launching it.
   const Function loaded =
       remembered(kernel.key(), [&] { return function(queue.device, kernel.program("map.cu"), kernel.name()); });
   TraceWriter::path(kernel.path());

@@ -1,20 +1,17 @@
 #include <algorithm>
 
 #include "backends/cuda/capture.hpp"
-#include "backends/cuda/event.hpp"
 #include "backends/cuda/runtime.hpp"
 #include "core/fail.hpp"
 #include "core/numbers.hpp"
+#include "gridstride/interop.hpp"
 
 namespace gridstride::cuda {
 namespace {
 
 /// Makes `later` wait for what is now queued on `earlier`. A graph being captured keeps its own order.
-void order(const Stream& earlier, const Stream& later) {
-  if (is_capturing(later) || is_capturing(earlier)) return;
-  const ScopedEvent event(CU_EVENT_DISABLE_TIMING);
-  driver().cuEventRecord(event.get(), earlier.native());
-  driver().cuStreamWaitEvent(later.native(), event.get(), 0);
+void order(Device device, const Stream& earlier, const Stream& later) {
+  if (!is_capturing(later)) Event(device, earlier).precede(later);
 }
 
 /// Pool memory belongs to the stream that asked for it, from the allocation to the free. Any other stream
@@ -29,7 +26,7 @@ class DeviceBuffer final : public Buffer {
       const ContextScope scope(device_);
       const RelaxedCapture relaxed;
       const auto memory = reinterpret_cast<CUdeviceptr>(handle());
-      for (const Stream& guest : guests_) order(guest, home_);
+      for (const Stream& guest : guests_) order(device_, guest, home_);
       pooled_ ? driver().cuMemFreeAsync(memory, home_.native()) : driver().cuMemFree_v2(memory);
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the context is lost, and its memory with it.
     }
@@ -40,7 +37,7 @@ class DeviceBuffer final : public Buffer {
     const std::scoped_lock lock(mutex_);
     if (std::ranges::find(guests_, stream) != guests_.end()) return;
     const ContextScope scope(device_);
-    order(home_, stream);
+    order(device_, home_, stream);
     guests_.push_back(stream);
   }
 
