@@ -144,6 +144,12 @@ TEST_P(Matmul, ReadsNothingThatAZeroMultiplies) {
   EXPECT_TRUE(same_bits(poison, Array::zeros({40, 40}, DType::f32)));
 }
 
+TEST_P(Matmul, WritesOnlyItsOutput) {
+  for_all(4, [&](Draw& draw) {
+    return fills_only_its_window(draw, draw.integer(1, 90), draw.integer(1, 90), 20, device());
+  });
+}
+
 TEST_P(Matmul, MayWriteOverAnInput) {
   const Array a = input({100, 100});
   const Array wanted = matmul(a, a);

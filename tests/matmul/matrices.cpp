@@ -57,6 +57,28 @@ Array stored_as(const Array& host, Storage storage, Device device) {
                 << ")";
 }
 
+::testing::AssertionResult fills_only_its_window(Draw& draw, std::int64_t m, std::int64_t n, std::int64_t k,
+                                                 Device device, DType dtype) {
+  const auto whole_numbers = [&](const char* expression, const Shape& shape) {
+    return map(expression, {}, {.shape = shape, .dtype = dtype});
+  };
+  const Array a = whole_numbers("i % 11 - 5", {m, k});
+  const Array b = whole_numbers("i % 13 - 6", {k, n});
+  const Array bias = whole_numbers("i", {n});
+  const bool is_aligned = draw.one_of({true, false});
+  const std::int64_t left = is_aligned ? 4 : draw.integer(0, 7);
+  const Shape around{m + 40, is_aligned ? n / 4 * 4 + 136 : n + draw.integer(7, 10)};
+  const double beta = draw.one_of({0.0, 1.0});
+  const auto filled = [&](Device on) {
+    Array all = whole_numbers("-i", around).to(on);
+    const Array window = all.slice(0, 1, 1 + m).slice(1, left, left + n);
+    matmul(a.to(on), b.to(on), {.out = window, .beta = beta, .addend = bias.to(on)});
+    return all;
+  };
+  return same_bits(filled(device), filled(Device::cpu()))
+         << " for " << m << " x " << n << " at column " << left << " of " << around[1] << ", beta " << beta;
+}
+
 Array wild_matrix(Draw& draw, std::int64_t rows, std::int64_t columns, DType dtype) {
   std::mt19937_64 random(draw.bits());
   const auto powers = [&](std::int64_t count, int spread) {

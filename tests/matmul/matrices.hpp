@@ -28,6 +28,11 @@ Array stored_as(const Array& host, Storage storage, Device device);
 ::testing::AssertionResult adds(const Shape& a, const Shape& b, const Shape& addend, Device device,
                                 DType dtype = DType::f32);
 
+/// Writes a product of whole numbers, perhaps with a bias, into a window of a larger array, at a drawn offset and
+/// pitch.
+::testing::AssertionResult fills_only_its_window(Draw& draw, std::int64_t m, std::int64_t n, std::int64_t k,
+                                                 Device device, DType dtype = DType::f32);
+
 /// Normal values, times powers of two that differ by row, by column and by element; perhaps with zeros,
 /// infinities and NaNs.
 Array wild_matrix(Draw& draw, std::int64_t rows, std::int64_t columns, DType dtype = DType::f32);

@@ -72,6 +72,14 @@ TEST_P(OnePassPaths, KeepThePromiseOnWildData) {
   });
 }
 
+TEST_P(OnePassPaths, WriteOnlyTheirOutputAtAnyAlignment) {
+  for_all(20, [&](Draw& draw) {
+    const ScopedSetting forced("matmul_one_pass_tile",
+                               tile(draw.one_of(cuda::one_pass_tiles(kind(), dtype())).tile, 1));
+    return fills_only_its_window(draw, draw.integer(100, 300), draw.one_of({128, 132, 260}), 128, device(), dtype());
+  });
+}
+
 TEST_P(OnePassPaths, TakeAnyShortK) {
   const ScopedSetting forced("matmul_one_pass_tile", tile(smallest(), 1));
   const Array a = matrix("u - 0.5", {100, 260});
@@ -152,6 +160,9 @@ TEST(OnePassChoice, TakesOnlyWhatIsPromisedAndPays) {
   EXPECT_STREQ(kernel(plan_for(16384, 64, 4096), 80), "fma");
   EXPECT_STREQ(kernel(plan_for(4096, 4096, 127)), "dmma");
   EXPECT_STREQ(kernel(plan_for(8192, 1, 8192)), "fma");
+  EXPECT_STREQ(kernel(plan_for(16, 1'000'000, 64)), "fma");
+  EXPECT_STREQ(kernel(plan_for(4096, 4096, 16)), "fma");
+  EXPECT_STREQ(kernel(plan_for(4096, 4095, 16)), "dmma");
 
   const ScopedSetting path("matmul_path", "tf32");
   EXPECT_STREQ(kernel(plan_for(64, 64, 128)), "tf32");

@@ -97,7 +97,7 @@ TEST_P(CudaMatmul, IsRightOnBothSidesOfEachChangeOfKernel) {
   EXPECT_GE(walk([](std::int64_t i) { return Shape{2048, 2048, i}; }, 300, 1), 2);
 }
 
-TEST_P(CudaMatmul, TellsApartCallsThatDifferOnlyInAlignmentOrAddend) {
+TEST_P(CudaMatmul, TellsApartCallsThatDifferOnlyInAlignmentAlphaOrAddend) {
   for (const std::int64_t size : {64, 1024}) {
     const Array values = map("i % 5", {}, {.shape = Shape{size * size + 1}, .dtype = DType::f32, .device = device()});
     const auto matrix = [&](std::int64_t start) {
@@ -111,6 +111,9 @@ TEST_P(CudaMatmul, TellsApartCallsThatDifferOnlyInAlignmentOrAddend) {
       EXPECT_TRUE(sample_agrees(a, b, product));
       EXPECT_TRUE(
           same_bits(matmul(a, b, {.beta = 1, .addend = addend}), map("p + c", {{"p", product}, {"c", addend}})));
+      EXPECT_TRUE(same_bits(matmul(a, b, {.alpha = 2}), map("2 * p", {{"p", product}})));
+      const Array shifted_out = Array::empty(values.shape(), DType::f32, device()).slice(0, 1, values.size());
+      EXPECT_TRUE(same_bits(matmul(a, b, {.out = shifted_out.reshape({size, size})}), product));
     }
   }
 }
@@ -204,11 +207,31 @@ TEST_P(TensorPaths, KeepThePromiseOnWildData) {
 
 TEST_P(TensorPaths, WalkManyTilesAndBatches) {
   const Array a = normal({9, 650, 260}, DType::f32, 1).to(device());
-  const Array b = normal({9, 260, 630}, DType::f32, 2).to(device());
+  const Array b = normal({9, 260, 628}, DType::f32, 2).to(device());
   EXPECT_TRUE(contains(path_of(a, b), "tensor cores"));
   EXPECT_TRUE(multiplies(a, b));
   EXPECT_TRUE(multiplies(a.select(0, 0), b));
   EXPECT_TRUE(same_bits(matmul(a, b), matmul(a, b)));
+}
+
+TEST_P(TensorPaths, GiveTheSameBitsWithAndWithoutTheShortCut) {
+  // An output with gaps leaves every sum to the guard. Some columns are zeros, whole numbers, tiny or huge.
+  const Array b = map("f32(where(col % 9 == 1, 0, where(col % 9 == 2, floor(9 * x), x * 2.0**(col // 128 * 60 - 60))))",
+                      {{"x", normal({300, 384}, DType::f32, 1)}})
+                      .to(device());
+  const Array gapped = Array::empty({256, 384, 2}, DType::f32, device()).select(2, 0);
+  for (const char* rows : {"x", "floor(9 * x)", "x * 2.0**(row // 16 * 10 - 80)", "where(i % 50 == 0, x * 1e-9, x)",
+                           "where(i == 5000, 1 / (x - x), x)", "where(row % 3 == 0, 0, x)"}) {
+    const Array a = map("f32(" + std::string(rows) + ")", {{"x", normal({256, 300}, DType::f32, 2)}}).to(device());
+    EXPECT_TRUE(same_bits(matmul(a, b, {.alpha = 3}), matmul(a, b, {.out = gapped, .alpha = 3}))) << rows;
+    EXPECT_TRUE(multiplies(a, b)) << rows;
+  }
+}
+
+TEST_P(TensorPaths, WriteOnlyTheirOutputAtAnyAlignment) {
+  for_all(12, [&](Draw& draw) {
+    return fills_only_its_window(draw, draw.integer(1, 300), draw.one_of({128, 132, 259, 384}), 256, device());
+  });
 }
 
 TEST_P(TensorPaths, RepairOnlyWhatTheGuardDoubts) {
@@ -320,6 +343,24 @@ TEST(MatmulChoice, LeavesToFmaWhatTheTensorCoresCannotPromise) {
   EXPECT_EQ(reason(plan_for(1024, 1024, 1024), 75), "the GPU is older than sm_80");
   EXPECT_EQ(reason(plan_for(1024, 1024, 1024, DType::f64)), "the type is f64");
   EXPECT_EQ(reason(plan_for(1, 8192, 8192)), "the product is small or thin");
+}
+
+TEST(MatmulChoice, CutsOnlyTheTilesOfAnUnfinishedWave) {
+  const auto chosen = [](std::int64_t m, std::int64_t n, std::int64_t k) {
+    return std::get<cuda::TensorChoice>(tensor_choice(plan_for(m, n, k), 90));
+  };
+  EXPECT_EQ(chosen(4096, 4096, 4096).cut_tiles, 0);
+  EXPECT_EQ(chosen(768, 3072, 8192).whole_tiles, 132);
+  EXPECT_EQ(chosen(768, 3072, 8192).cut_tiles, 12);
+  for_all(300, [&](Draw& draw) {
+    const std::int64_t k = draw.integer(1000, 20'000);
+    const cuda::TensorChoice choice = chosen(draw.integer(1000, 9000), draw.integer(1000, 9000), k);
+    const std::int64_t depth = (k + 63) / 64;
+    const std::int64_t steps = (depth + choice.splits - 1) / choice.splits;
+    const bool has_no_empty_part = (choice.splits - 1) * steps < depth;
+    return ::testing::AssertionResult(has_no_empty_part && choice.cut_tiles * choice.splits * choice.cluster <= 132 &&
+                                      (choice.cut_tiles == 0) == (choice.splits == 1));
+  });
 }
 
 using MatmulKernels = WithNvrtc;

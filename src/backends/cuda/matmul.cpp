@@ -80,11 +80,12 @@ std::string key_of(const MatmulPlan& plan) {
   const struct {
     MatmulGeometry geometry;
     OutputStrides addend_strides;
-    std::array<std::int64_t, 7> others;
+    std::array<std::int64_t, 9> others;
   } facts{plan.geometry,
           plan.addend_strides,
           {plan.c.device().info().index, size_of(plan.c.dtype()), static_cast<std::int64_t>(plan.precision),
-           plan.beta == 0 ? 0 : 1, misalignment(plan.a), misalignment(plan.b), misalignment(plan.addend)}};
+           plan.alpha == 1 ? 1 : 0, plan.beta == 0 ? 0 : 1, misalignment(plan.a), misalignment(plan.b),
+           misalignment(plan.c), misalignment(plan.addend)}};
   std::string key;
   key.reserve(2 * sizeof facts);
   append_bytes(key, facts);

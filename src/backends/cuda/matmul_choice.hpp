@@ -28,12 +28,16 @@ struct SplitChoice {
 
 /// How to run a product on the tensor cores.
 struct TensorChoice {
-  bool wgmma = true;           ///< or else its mma.sync twin
-  std::int64_t bands = 1;      ///< of 128 rows, in a block's tile
-  std::int64_t columns = 128;  ///< of a block's tile; or 64, to make more tiles
-  std::int64_t cluster = 1;    ///< blocks side by side that share their rows of A
-  std::int64_t splits = 1;     ///< parts of K
+  bool wgmma = true;             ///< or else its mma.sync twin
+  std::int64_t bands = 1;        ///< of 128 rows, in a block's tile
+  std::int64_t columns = 128;    ///< of a block's tile; or 64, to make more tiles
+  std::int64_t cluster = 1;      ///< blocks side by side that share their rows of A
+  std::int64_t whole_tiles = 0;  ///< a cluster's tiles count as one
+  std::int64_t cut_tiles = 0;    ///< the rest, too few for a wave
+  std::int64_t splits = 1;       ///< parts of K in each of those
   SplitChoice halving;
+
+  std::int64_t cut_outputs() const { return cut_tiles * cluster * bands * panel_lines * columns; }
 };
 
 /// An estimate, for an H100.

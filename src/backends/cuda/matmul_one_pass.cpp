@@ -41,9 +41,6 @@ constexpr double second_kernel = 2.7;
 constexpr double one_part = 0.04;  // the wait for it, in a thread that adds up the parts
 constexpr double bytes_per_microsecond = 2.6e6;
 
-// Below this K, f32 is as fast in plain FMA: 37.7 us against 40.8 at 4096 x 4096 x 16.
-constexpr std::int64_t least_f32_k = 32;
-
 // At 4096 cubed in f64, the largest tile takes 2281 us with four stages and 2300 with five.
 std::int64_t most_stages(const FmaTile& tile) { return tile.m == 128 && tile.n == 128 ? 4 : 6; }
 
@@ -74,6 +71,17 @@ double microseconds_of(const MatmulPlan& plan, const TimedTile& timed, std::int6
   const double both = std::sqrt(std::hypot(computing * computing, memory * memory));
   if (splits == 1) return launching + both;
   return launching + both + second_kernel + static_cast<double>(splits) * std::max(moving(g.m * g.n), one_part);
+}
+
+/// With a short K, what a tile costs at its start and its end decides.
+bool is_f32_faster_in_fma(const MatmulPlan& plan) {
+  const MatmulGeometry& g = plan.geometry;
+  const auto [narrow, wide] = std::minmax(g.m, g.n);
+  // 16 x 1,000,000 x 64 takes 92 us against 170, and they are level near K = 500.
+  const bool is_thin = (narrow <= 16 && g.k <= 256) || (g.m <= 32 && g.k <= 64);
+  if (is_thin && wide >= 1024 && g.batches * wide >= 65536) return true;
+  // 4096 x 4096 x 16 takes 35 us against 40, but 74 against 43 with one column less.
+  return g.k < 32 && (narrow < 64 || has_aligned_runs(plan.c, g.c.column, g.c.row, g.c.batch));
 }
 
 OnePassChoice forced_tile(OnePass kind, const MatmulPlan& plan, const std::string& text) {
@@ -134,7 +142,8 @@ std::optional<OnePassChoice> choose_one_pass(const MatmulPlan& plan, const Prope
   if (forced == "tf32" && has_tf32) return fastest({OnePass::tf32}, plan, gpu);
 
   // The other GPUs have few f64 units, and only Hopper has enough of them to beat FMA on f32.
-  const bool pays = is_f32 ? gpu.arch == 90 && g.k >= least_f32_k : gpu.arch == 80 || gpu.arch == 90 || gpu.arch == 100;
+  const bool pays =
+      is_f32 ? gpu.arch == 90 && !is_f32_faster_in_fma(plan) : gpu.arch == 80 || gpu.arch == 90 || gpu.arch == 100;
   if (!pays || !suits_tiles(g) || !forced.empty() || !setting("matmul_tile").empty()) return std::nullopt;
   return has_tf32 ? fastest({OnePass::tf32, OnePass::dmma}, plan, gpu) : fastest({OnePass::dmma}, plan, gpu);
 }
@@ -150,7 +159,8 @@ OnePassKernel one_pass_kernel(const OnePassChoice& choice, const Properties& gpu
   const std::int64_t stages = std::clamp<std::int64_t>(room / stage, 2, most_stages(tile));
   Program program{fmt::format("matmul_{}.cu", name_of(choice.kind)), fma_defines(plan, tile, true)};
   program.defines.emplace_back("STAGES", stages);
-  return {std::move(program), pieces + stages * stage};
+  const std::int64_t staged_outputs = tile.m * (tile.n + 8) * size_of(dtype);
+  return {std::move(program), std::max(pieces + stages * stage, staged_outputs)};
 }
 
 }  // namespace gridstride::cuda

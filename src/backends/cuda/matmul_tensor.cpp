@@ -41,7 +41,7 @@ struct TensorJob {
   Output c;
   Halves a_halves, b_halves;
   CUdeviceptr verdicts, doubts, parts;
-  std::uint32_t depth, depth_per_split, splits, has_aligned_rows;
+  std::uint32_t tasks, whole_tiles, depth, depth_per_split, splits;
   float faint_below, caution, shrinkage;
 };
 
@@ -71,7 +71,7 @@ bool has_aligned_rows(const Array& first, const OutputStrides& s) {
   return has_aligned_runs(first, s.column, s.row, s.batch);
 }
 
-/// A name from kernels/matmul_guard.cuh.
+/// A name from kernels/matmul_short_cut.cuh.
 const char* addend_kind(const MatmulPlan& plan) {
   if (plan.beta == 0) return "none";
   if (!has_aligned_rows(plan.addend, plan.addend_strides)) return "unaligned";
@@ -98,10 +98,11 @@ class TensorProduct {
             .b = address(queue, plan.b),
             .c = {address(queue, plan.c), g.c, static_cast<float>(plan.alpha), static_cast<float>(plan.beta),
                   address(queue, plan.addend), plan.addend_strides},
+            .tasks = narrow(choice.whole_tiles + choice.cut_tiles * choice.splits),
+            .whole_tiles = narrow(choice.whole_tiles),
             .depth = narrow(depth),
             .depth_per_split = narrow(ceil_div(depth, choice.splits)),
             .splits = narrow(choice.splits)};
-    job_.has_aligned_rows = has_aligned_rows(plan.c, g.c) ? 1 : 0;
     set_guard(job_);
     job_.shrinkage = choice.wgmma ? wgmma_shrinkage : mma_shrinkage;
     const std::int64_t a_groups = place_halves(job_.a_halves, g.m, g.a.batch);
@@ -115,7 +116,7 @@ class TensorProduct {
               .rounds_per_slab = narrow(rounds_per_slab)};
     split_.maxima = place(groups_ * split_.slabs * choice_.halving.lines * 4);
     job_.verdicts = place(tiles_ * strips_in_tile * 8);
-    job_.parts = place(choice.splits > 1 ? choice.splits * tiles_ * strips_in_tile * strip_elements * 4 : 0);
+    job_.parts = place(choice.cut_outputs() * choice.splits * 4);
     job_.doubts = place(8);
   }
 
@@ -149,8 +150,8 @@ class TensorProduct {
     const Arguments job = Arguments::of(job_);
     launch(queue_, route.multiply, multiply_launch(), job);
     if (choice_.splits > 1) {
-      launch(queue_, route.join_parts, {.grid = {tiles_ * strips_in_tile / 2}, .block = {64}, .starts_early = true},
-             job);
+      launch(queue_, route.join_parts,
+             {.grid = {choice_.cut_outputs() / strip_elements / 2}, .block = {64}, .starts_early = true}, job);
     }
     const std::int64_t repairers = std::min(tiles_, repair_tile.resident * gpu_.multiprocessors);
     launch(queue_, route.repair, {.grid = {repairers}, .block = {repair_tile.threads()}, .starts_early = true}, job);
@@ -163,6 +164,7 @@ class TensorProduct {
     std::string name = fmt::format("tensor cores, {} {}x{}", choice_.wgmma ? "wgmma" : "mma",
                                    choice_.bands * panel_lines, choice_.columns);
     if (choice_.splits > 1) name += fmt::format(", K in {} parts", choice_.splits);
+    if (choice_.splits > 1 && choice_.whole_tiles > 0) name += " in the last wave";
     const std::int64_t outputs = job_.g.batches * job_.g.m * job_.g.n;
     TraceWriter::deferred_path([=, stream = queue_.stream] {
       const auto counts = doubts.to_vector<std::uint32_t>(stream);
@@ -187,11 +189,8 @@ class TensorProduct {
   }
 
   Launch multiply_launch() const {
-    if (!choice_.wgmma) return {{tiles_ * choice_.splits}, {mma_threads}, mma_shared_bytes, 1, true};
-    const std::int64_t tasks = job_.g.batches * ceil_div(job_.a_halves.bands, choice_.bands) *
-                               ceil_div(job_.b_halves.bands * panel_lines / choice_.columns, choice_.cluster) *
-                               choice_.splits;
-    const std::int64_t clusters = std::min(tasks, gpu_.multiprocessors / choice_.cluster);
+    if (!choice_.wgmma) return {{job_.tasks}, {mma_threads}, mma_shared_bytes, 1, true};
+    const std::int64_t clusters = std::min<std::int64_t>(job_.tasks, gpu_.multiprocessors / choice_.cluster);
     return {{clusters * choice_.cluster}, {wgmma_threads}, wgmma_shared_bytes, static_cast<int>(choice_.cluster), true};
   }
 
@@ -211,13 +210,13 @@ class TensorProduct {
 
 TensorPrograms tensor_programs(const MatmulPlan& plan, const TensorChoice& choice) {
   Program repair{"matmul_repair.cu", fma_defines(plan, repair_tile)};
-  repair.defines.emplace_back("SPLIT_K", 0);
-  repair.defines.emplace_back("ADDEND", "none");
   Program multiply{choice.wgmma ? "matmul_wgmma.cu" : "matmul_mma.cu",
                    {{"SPLIT_K", choice.splits > 1},
                     {"BANDS", choice.bands},
                     {"COLUMNS", choice.columns},
                     {"CLUSTER", choice.cluster},
+                    {"ALIGNED", has_aligned_rows(plan.c, plan.geometry.c)},
+                    {"ALPHA_IS_ONE", plan.alpha == 1},
                     {"ADDEND", addend_kind(plan)}}};
   const auto runs = [](const Array& first, const OperandStrides& s) {
     if (has_aligned_runs(first, s.k, s.line, s.batch)) return "along_k";

@@ -10,5 +10,5 @@ extern "C" __global__ void __launch_bounds__(block_threads, RESIDENT)
   const Share share(a, b, g, k_per_split);
   Real sums[lane_sums];
   multiply_in_f64(sums, share, g, memory);
-  store_tile(sums, share, g, {c, g.c, alpha, beta, addend, addend_strides});
+  store_tile(sums, share, g, {c, g.c, alpha, beta, addend, addend_strides}, memory);
 }

@@ -86,9 +86,33 @@ __device__ inline void multiply_in_f64(Real (&results)[lane_sums], const Share& 
   for (int i = 0; i < lane_sums; ++i) results[i] = sums[i];
 }
 
-__device__ inline void store_tile(Real (&sums)[lane_sums], const Share& share, const Geometry& g, Output<Real> out) {
-  out = out.from(blockIdx.y * g.batches + share.batch, share.top + row_of(0), share.left + column_of(0));
-  const auto at = [&](int i) { return out.from(0, row_of(i) - row_of(0), column_of(i) - column_of(0)); };
+// Through shared memory, so that a warp stores 32 neighbours at a time. Straight from the registers, a short product
+// in f32 takes a tenth longer, and twice as long if its rows are unaligned.
+__device__ inline void store_through(Real* memory, const Real (&sums)[lane_sums], const Share& share,
+                                     const Output<Real>& corner) {
+  constexpr int pitch = TILE_N + 8;
+  wait_for_copies<0>();
+  __syncthreads();
+#pragma unroll
+  for (int i = 0; i < lane_sums; i += 2)
+    *reinterpret_cast<Run<Real, 2>*>(memory + row_of(i) * pitch + column_of(i)) = {sums[i], sums[i + 1]};
+  __syncthreads();
+#pragma unroll 4
+  for (int row = threadIdx.x / warp_size; row < share.rows; row += block_threads / warp_size) {
+#pragma unroll
+    for (int first = 0; first < TILE_N; first += warp_size) {
+      const int column = first + lane();
+      if (column < share.columns) corner.data[row * corner.strides.row + column] = memory[row * pitch + column];
+    }
+  }
+}
+
+// `memory` must hold a tile with padded rows, and is spoilt.
+__device__ inline void store_tile(Real (&sums)[lane_sums], const Share& share, const Geometry& g, Output<Real> out,
+                                  Real* memory) {
+  out = out.from(blockIdx.y * g.batches + share.batch, share.top, share.left);
+  const Output<Real> own = out.from(0, row_of(0), column_of(0));
+  const auto at = [&](int i) { return own.from(0, row_of(i) - row_of(0), column_of(i) - column_of(0)); };
   if (out.beta != 0) {
 #pragma unroll
     for (int i = 0; i < lane_sums; ++i) sums[i] = out.scaled(sums[i], is_inside(share, i) ? *at(i).addend : 0);
@@ -97,17 +121,17 @@ __device__ inline void store_tile(Real (&sums)[lane_sums], const Share& share, c
     for (int i = 0; i < lane_sums; ++i) sums[i] *= out.alpha;
   }
 
-  using Pair = Run<Real, 2>;
-  if (out.strides.column == 1 && (out.strides.row | g.n) % 2 == 0 &&
-      reinterpret_cast<u64>(out.data) % sizeof(Pair) == 0) {
-#pragma unroll
-    for (int i = 0; i < lane_sums; i += 2) {
-      if (is_inside(share, i)) *reinterpret_cast<Pair*>(at(i).data) = {sums[i], sums[i + 1]};
-    }
-  } else {
+  if (out.strides.column != 1) {
 #pragma unroll
     for (int i = 0; i < lane_sums; ++i) {
       if (is_inside(share, i)) *at(i).data = sums[i];
     }
+  } else if (sizeof(Real) == 8 && (reinterpret_cast<u64>(out.data) / 8 | out.strides.row | share.columns) % 2 == 0) {
+#pragma unroll
+    for (int i = 0; i < lane_sums; i += 2) {
+      if (is_inside(share, i)) *reinterpret_cast<Run<Real, 2>*>(at(i).data) = {sums[i], sums[i + 1]};
+    }
+  } else {
+    store_through(memory, sums, share, out);
   }
 }

@@ -17,15 +17,21 @@ constexpr int strip_sums = strip_rows * strip_columns / warp_size;
 constexpr int most_named = 4;
 constexpr u64 whole_strip = ~u64{0};
 
-// What the plain case adds. It is a constant, since even code that is skipped would slow a short product by 1%.
-enum class Addend { none, row, matrix, unaligned };
-constexpr Addend addend = Addend::ADDEND;
-
 // A strip within the output's tiles of 128 x 128.
 struct Strip {
   TilePosition tile;
   int row;  // of its corner, within the tile
   int column;
+
+  __device__ i64 top() const { return i64{tile.row} * panel_lines + row; }
+  __device__ i64 left() const { return i64{tile.column} * panel_lines + column; }
+
+  __device__ const LineFacts* row_facts(const TensorJob& job) const {
+    return job.a_halves.facts + job.a_halves.band_index(tile.batch, tile.row) * panel_lines + row;
+  }
+  __device__ const LineFacts* column_facts(const TensorJob& job) const {
+    return job.b_halves.facts + job.b_halves.band_index(tile.batch, tile.column) * panel_lines + column;
+  }
 
   __device__ i64 number(const TensorJob& job) const {
     const i64 tile_number = (i64{tile.batch} * job.a_halves.bands + tile.row) * job.b_halves.bands + tile.column;
@@ -47,6 +53,32 @@ struct Strip {
 __device__ inline int row_of(int lane, int r) { return line_in_slot(lane / 4 + 8 * r); }
 __device__ inline int column_of(int lane, int q) { return 16 * q + lane % 4 * 4; }
 __device__ constexpr int sum_index(int r, int q, int j) { return 8 * q + 2 * r + j / 2 * 4 + j % 2; }
+
+// What a row brings to each of its sums.
+struct Row {
+  __device__ Row(const TensorJob& job, LineFacts facts)
+      : unscale(facts.unscale),
+        faint(facts.faint * job.caution),
+        energy(facts.energy * job.caution),
+        shrinkage(facts.inexact * job.shrinkage) {}
+
+  __device__ bool is_large(f32 sum, f32 column_faint, f32 column_energy) const {
+    return sum * sum >= fmaf(faint, column_energy, energy * column_faint);
+  }
+
+  // The two powers of two may together leave the range of a float, although the output does not.
+  __device__ bool can_unscale(f32 column_unscale) const {
+    return unscale * column_unscale > 0 & unscale * column_unscale <= 0x1p127f;
+  }
+
+  // Lines that halves hold exactly, such as small whole numbers, may well have an exact sum, which must stay so.
+  __device__ f32 output(f32 sum, f32 column_unscale, bool is_column_inexact) const {
+    if (is_column_inexact) sum = fmaf(sum, shrinkage, sum);
+    return sum * (unscale * column_unscale);
+  }
+
+  f32 unscale, faint, energy, shrinkage;
+};
 
 // Turns each lane's mask of doubted outputs, bit 16r + 4q + j, into the verdict.
 __device__ inline u64 name_doubts(u32 doubted, Doubts* doubts) {
@@ -85,9 +117,9 @@ __device__ inline u32 sure_zeros(const TensorJob& job, u32 batch, i64 top, i64 l
   return zeros;
 }
 
-// Every case but the plain one. It is a call, since a copy for each strip would overflow the instruction cache.
-__device__ __noinline__ u64 store_with_care(const TensorJob& job, u32 batch, i64 top, i64 left, u32 doubted,
-                                            LaneOutputs outputs) {
+// Returns the verdict.
+__device__ inline u64 store_trusted(const TensorJob& job, u32 batch, i64 top, i64 left, u32 doubted,
+                                    LaneOutputs outputs) {
   const i64 rows_left = job.g.m - top, columns_left = job.g.n - left;
   u32 columns = 0;
   for (int q = 0; q < 4; ++q) columns |= first_of_four(columns_left - 16 * q) << 4 * q;
@@ -106,138 +138,25 @@ __device__ __noinline__ u64 store_with_care(const TensorJob& job, u32 batch, i64
   return verdict;
 }
 
-// A lane's part of one row of an aligned addend.
-struct AddendRow {
-  Quad<f32> quads[4] = {};
-
-  __device__ void load(const f32* first) {
-#pragma unroll
-    for (int q = 0; q < 4; ++q) quads[q] = *reinterpret_cast<const Quad<f32>*>(first + 16 * q);
-  }
-};
-
-// The plain case: every output is trusted and inside the matrix, and the rows are aligned.
-__device__ inline void store_plainly(const Output<f32>& corner, LaneOutputs outputs, AddendRow added) {
-  if (addend != Addend::none) {
-#pragma unroll
-    for (int i = 0; i < strip_sums; ++i) {
-      if (i == strip_sums / 2 && addend == Addend::matrix) added.load(corner.from(0, 2, 0).addend);
-      f32& output = outputs.quads[i / 4].at[i % 4];
-      output = corner.scaled(output, added.quads[i / 4 % 4].at[i % 4]);
-    }
-  } else if (corner.alpha != 1) {
-#pragma unroll
-    for (int i = 0; i < strip_sums; ++i) outputs.quads[i / 4].at[i % 4] *= corner.alpha;
-  }
-#pragma unroll
-  for (int quad = 0; quad < 8; ++quad)
-    *reinterpret_cast<Quad<f32>*>(corner.data + quad / 4 * 2 * corner.strides.row + quad % 4 * 16) =
-        outputs.quads[quad];
-}
-
-__device__ inline void prefetch_line(const void* address) { asm volatile("prefetch.global.L1 [%0];" ::"l"(address)); }
-
-// Brings a strip's facts, and its part of the addend, into the L1 cache. Fetched on demand, they would cost several
-// trips to L2 in a row.
-__device__ inline void prefetch_facts(const TensorJob& job, const Strip& strip) {
+// Takes a lane's 32 sums of a strip, over all of K. It is a call, which keeps it out of the way of the usual case.
+__device__ __noinline__ void judge_and_store(const TensorJob& job, Strip strip, Run<f32, strip_sums> sums) {
   const int lane = threadIdx.x % warp_size;
-  const auto prefetch = [&](const Halves& halves, u32 band, int line) {
-    prefetch_line(halves.facts + halves.band_index(strip.tile.batch, band) * panel_lines + line);
-  };
-  prefetch(job.a_halves, strip.tile.row, strip.row + lane / 2);
-  prefetch(job.b_halves, strip.tile.column, strip.column + lane * 2);
-  if (addend == Addend::none) return;
-  const i64 row = min(i64{strip.tile.row} * panel_lines + strip.row + lane / 2, job.g.m - 1);
-  const i64 column = min(i64{strip.tile.column} * panel_lines + strip.column + lane % 2 * 32, job.g.n - 1);
-  prefetch_line(job.c.from(strip.tile.batch, row, column).addend);
-}
-
-// Takes a lane's 32 sums of a strip, over all of K.
-__device__ inline void judge_and_store(const TensorJob& job, const Strip& strip, const f32* sums) {
-  const int lane = threadIdx.x % warp_size;
-  const int row = strip.row + row_of(lane, 0), column = strip.column + column_of(lane, 0);
-  const LineFacts* row_facts =
-      job.a_halves.facts + job.a_halves.band_index(strip.tile.batch, strip.tile.row) * panel_lines + row;
-  const LineFacts* column_facts =
-      job.b_halves.facts + job.b_halves.band_index(strip.tile.batch, strip.tile.column) * panel_lines + column;
-
-  const i64 top = i64{strip.tile.row} * panel_lines + row, left = i64{strip.tile.column} * panel_lines + column;
-  const bool is_plain =
-      job.has_aligned_rows && addend != Addend::unaligned && top + 2 < job.g.m && left + 3 * 16 + 4 <= job.g.n;
-
-  // The addend's first row is on its way while the sums are judged. A bias has no other. Behind a branch the load
-  // would be put off, so a lane that has no use for it reads some facts instead.
-  AddendRow added;
-  if (addend == Addend::row || addend == Addend::matrix)
-    added.load(is_plain ? job.c.from(strip.tile.batch, top, left).addend : &column_facts->unscale);
-
-  LineFacts rows[2] = {row_facts[0], row_facts[2]};
-  for (LineFacts& facts : rows) facts.faint *= job.caution, facts.energy *= job.caution, facts.inexact *= job.shrinkage;
+  const Row rows[2] = {{job, strip.row_facts(job)[row_of(lane, 0)]}, {job, strip.row_facts(job)[row_of(lane, 1)]}};
+  const LineFacts* columns = strip.column_facts(job) + column_of(lane, 0);
   u32 doubted = 0;
   LaneOutputs outputs;
 #pragma unroll
   for (int c = 0; c < 16; ++c) {
-    const LineFacts across = column_facts[c / 4 * 16 + c % 4];
+    const LineFacts column = columns[c / 4 * 16 + c % 4];
 #pragma unroll
     for (int r = 0; r < 2; ++r) {
-      const f32 sum = sums[sum_index(r, c / 4, c % 4)];
-      const f32 least_square = fmaf(rows[r].faint, across.energy, rows[r].energy * across.faint);
-      const f32 unscale = rows[r].unscale * across.unscale;
-      // The two powers of two may together leave the range of a float, although the output does not.
-      const bool trusted = sum * sum >= least_square && unscale > 0 && unscale <= 0x1p127f;
-      if (!trusted) doubted |= 1u << 16 * r + c;
-      // Lines that halves hold exactly, such as small whole numbers, may well have an exact sum, which must stay so.
-      outputs.quads[4 * r + c / 4].at[c % 4] = fmaf(sum, rows[r].inexact * across.inexact, sum) * unscale;
+      const f32 sum = sums.at[sum_index(r, c / 4, c % 4)];
+      if (!(rows[r].is_large(sum, column.faint, column.energy) & rows[r].can_unscale(column.unscale)))
+        doubted |= 1u << 16 * r + c;
+      outputs.quads[4 * r + c / 4].at[c % 4] = rows[r].output(sum, column.unscale, column.inexact != 0);
     }
   }
-
-  u64 verdict = 0;
-  if (__all_sync(all_lanes, is_plain && doubted == 0)) {
-    store_plainly(job.c.from(strip.tile.batch, top, left), outputs, added);
-  } else {
-    verdict = store_with_care(job, strip.tile.batch, top, left, doubted, outputs);
-  }
+  const u64 verdict = store_trusted(job, strip.tile.batch, strip.top() + row_of(lane, 0),
+                                    strip.left() + column_of(lane, 0), doubted, outputs);
   if (lane == 0) job.verdicts[strip.number(job)] = verdict;
 }
-
-// A lane's first four sums of a strip within one part of a split K. Each next four lie a warp further on.
-__device__ inline Quad<f32>* part_of(const TensorJob& job, i64 strip, u32 split) {
-  return job.parts + (strip * job.splits + split) * (strip_sums / 4 * warp_size) + threadIdx.x % warp_size;
-}
-
-// What a multiplying kernel does with a finished strip.
-__device__ inline void finish_strip(const TensorJob& job, const Strip& strip, u32 split, const f32* sums) {
-#if SPLIT_K
-  Quad<f32>* part = part_of(job, strip.number(job), split);
-#pragma unroll
-  for (int q = 0; q < strip_sums / 4; ++q)
-    part[q * warp_size] = {sums[4 * q], sums[4 * q + 1], sums[4 * q + 2], sums[4 * q + 3]};
-#else
-  judge_and_store(job, strip, sums);
-#endif
-}
-
-#if SPLIT_K
-
-// A warp a strip: adds the parts in a fixed order, so that the same call always gives the same bits.
-extern "C" __global__ void matmul_join_parts(const __grid_constant__ TensorJob job) {
-  const i64 number = (i64{blockIdx.x} * blockDim.x + threadIdx.x) / warp_size;
-  const Strip strip = Strip::numbered(job, number);
-  wait_for_earlier_kernels();
-  release_next_kernel();
-  prefetch_facts(job, strip);
-  f32 sums[strip_sums] = {};
-#pragma unroll 4
-  for (u32 split = 0; split < job.splits; ++split) {
-    const Quad<f32>* part = part_of(job, number, split);
-#pragma unroll
-    for (int q = 0; q < strip_sums / 4; ++q) {
-      const Quad<f32> four = part[q * warp_size];
-#pragma unroll
-      for (int j = 0; j < 4; ++j) sums[4 * q + j] += four.at[j];
-    }
-  }
-  judge_and_store(job, strip, sums);
-}
-
-#endif

@@ -71,11 +71,12 @@ struct TensorJob {
   Halves b_halves;
   u64* verdicts;  // one a strip; see matmul_guard.cuh
   Doubts* doubts;
-  Quad<f32>* parts;  // the sums of each part, when K is split
-  u32 depth;         // panels along K
+  Quad<f32>* parts;  // the sums of each task that has only a part of K
+  u32 tasks;         // see matmul_tasks.cuh
+  u32 whole_tiles;
+  u32 depth;  // panels along K
   u32 depth_per_split;
   u32 splits;
-  u32 has_aligned_rows;  // in C
   f32 faint_below;
   f32 caution;    // turns the counts into the least square of a sum that the guard trusts
   f32 shrinkage;  // the share of a sum that truncation takes, on average

@@ -5,7 +5,9 @@
 // stage at a time, the small terms first, and ordinary adds keep the total.
 
 #include "async_copy.cuh"
-#include "matmul_guard.cuh"
+#include "matmul_finish.cuh"
+
+static_assert(BANDS == 1 && COLUMNS == panel_lines && CLUSTER == 1);
 
 constexpr int block_threads = 256;
 constexpr int stages = 3;
@@ -68,17 +70,16 @@ __device__ inline void multiply_stage(f32 (&totals)[2][strip_sums], u32 stage, i
 extern "C" __global__ void __launch_bounds__(block_threads, 1) matmul_tensor(const __grid_constant__ TensorJob job) {
   extern __shared__ __align__(128) u8 memory[];
   const u32 ring = __cvta_generic_to_shared(memory);
-  const u32 split = blockIdx.x % job.splits;
-  const TilePosition tile = tile_position(blockIdx.x / job.splits, job.a_halves.bands, job.b_halves.bands, 16);
-  const u32 first_step = split * job.depth_per_split;
-  const u32 rounds = 2 * min(job.depth_per_split, job.depth - first_step);
+  const Task task(job, blockIdx.x, 0);
+  const TilePosition tile = task.tile;
+  const u32 rounds = 2 * (task.end_step - task.first_step);
   const int warp = threadIdx.x / warp_size, row = warp / 2 * 2 * strip_rows, column = warp % 2 * strip_columns;
   wait_for_earlier_kernels();
 
   const auto fetch = [&](u32 round) {
     if (round < rounds) {
       u8* stage = memory + round % stages * stage_bytes;
-      const u32 step = first_step + round / 2;
+      const u32 step = task.first_step + round / 2;
       fetch_half_panel(stage, job.panel(job.a_halves, tile.batch, tile.row, step), round % 2);
       fetch_half_panel(stage + plane_bytes, job.panel(job.b_halves, tile.batch, tile.column, step), round % 2);
     }
@@ -93,6 +94,7 @@ extern "C" __global__ void __launch_bounds__(block_threads, 1) matmul_tensor(con
     fetch(round + stages - 1);
     multiply_stage(totals, ring + round % stages * stage_bytes, row, column);
   }
-  finish_strip(job, {tile, row, column}, split, totals[0]);
-  finish_strip(job, {tile, row + strip_rows, column}, split, totals[1]);
+  const u32 strip = Strip::in_tile(row, column);
+  finish_strips<1>(job, task, strip, totals[0]);
+  finish_strips<1>(job, task, strip + strips_across, totals[1]);
 }

@@ -154,5 +154,5 @@ extern "C" __global__ void __launch_bounds__(block_threads, RESIDENT)
     totals[i] *= 1 / (lift * lift);
   }
   if (__syncthreads_or(doubted)) multiply_in_f64(totals, share, g, slices);
-  store_tile(totals, share, g, {c, g.c, alpha, beta, addend, addend_strides});
+  store_tile(totals, share, g, {c, g.c, alpha, beta, addend, addend_strides}, reinterpret_cast<f32*>(memory));
 }

@@ -8,14 +8,12 @@
 // added to the total in ordinary registers, while the other group has the tensor cores.
 
 #include "hopper.cuh"
-#include "matmul_guard.cuh"
+#include "matmul_finish.cuh"
 
 constexpr int group_threads = 128;
 constexpr int groups = 2;
 constexpr int group_rows = panel_lines / groups;
 constexpr int ring_slots = 7;
-constexpr int tiles_in_band = panel_lines / COLUMNS;
-constexpr int strips_across = COLUMNS / strip_columns;
 constexpr int lane_sums = strips_across * strip_sums;
 
 // A position in the ring. The producer and each group keep their own, and go through the panels in the same order.
@@ -33,31 +31,6 @@ struct Slot {
     if (++index == ring_slots) index = 0, lap ^= 1;
     return current;
   }
-};
-
-// One tile over one part of K.
-struct Task {
-  __device__ Task(const TensorJob& job, u32 number) : split(SPLIT_K ? number % job.splits : 0) {
-    tile = tile_position(SPLIT_K ? number / job.splits : number, down(job), across(job), 8);
-    tile.row *= BANDS;
-    const u32 column = tile.column * CLUSTER + blockIdx.x % CLUSTER;
-    tile.column = column / tiles_in_band;
-    first_column = column % tiles_in_band * COLUMNS;
-    bands = min(BANDS, job.a_halves.bands - tile.row);
-    first_step = split * job.depth_per_split;
-    end_step = min(job.depth, first_step + job.depth_per_split);
-  }
-
-  __device__ static u32 down(const TensorJob& job) { return (job.a_halves.bands + BANDS - 1) / BANDS; }
-  __device__ static u32 across(const TensorJob& job) {
-    return (job.b_halves.bands * tiles_in_band + CLUSTER - 1) / CLUSTER;
-  }
-  __device__ static u32 count(const TensorJob& job) {
-    return u32(job.g.batches) * down(job) * across(job) * job.splits;
-  }
-
-  TilePosition tile;
-  u32 split, bands, first_column, first_step, end_step;
 };
 
 __device__ void produce(const TensorJob& job, Slot next) {
@@ -79,10 +52,12 @@ __device__ void produce(const TensorJob& job, Slot next) {
     bulk_copy(slot.panel(), first_line, bytes, slot.filled());
     bulk_copy(slot.panel() + plane_bytes, first_line + plane_bytes, bytes, slot.filled());
   };
-  for (u32 number = blockIdx.x / CLUSTER; number < Task::count(job); number += gridDim.x / CLUSTER) {
-    const Task task(job, number);
-    // A block past the last column still carries its half of A, and multiplies for nothing.
+  for (u32 number = blockIdx.x / CLUSTER; number < job.tasks; number += gridDim.x / CLUSTER) {
+    const Task task(job, number, blockIdx.x % CLUSTER);
     const u32 column = min(task.tile.column, job.b_halves.bands - 1);
+    // As late as can be, so that the setting up overlaps the end of the split.
+    wait_for_earlier_kernels();
+#pragma unroll 1
     for (u32 step = task.first_step; step < task.end_step; ++step) {
       // This is also the order in which the panels fall free.
       fill_a(job.panel(job.a_halves, task.tile.batch, task.tile.row, step));
@@ -97,50 +72,47 @@ class Consumer {
   __device__ Consumer(Slot first, int group) : next_(first), group_(group) {}
 
   __device__ void run(const TensorJob& job, const Task& task) {
-    const bool has_outputs = task.tile.column < job.b_halves.bands;
-    const int strips = has_outputs ? task.bands * strips_across : 0;
-#pragma unroll 1
-    for (int i = 0; i < strips && !SPLIT_K; ++i) prefetch_facts(job, strip(task, i));
-
+    const u32 bands = task.has_outputs(job) ? task.bands : 0;
     f32 totals[BANDS * lane_sums] = {};
     for (u32 step = task.first_step; step < task.end_step; ++step) {
-      const Slot a = take();
-      const Slot b = take();
-      multiply(a, b);
+      const Slot a = next_.advance(), b = next_.advance();
+      multiply(a, b, true);
       release(a);
+      if (step == task.first_step) {
+        wait_for_earlier_kernels();
+        if (!task.is_part) prefetch(job, task, bands);
+      }
       const bool has_lower = BANDS > 1 && task.bands > 1;
       if (!has_lower) release(b);
       add_to(totals);
       if (!has_lower) continue;
 
-      const Slot lower = take();
-      multiply(lower, b);
+      const Slot lower = next_.advance();
+      multiply(lower, b, false);
       release(b);
       release(lower);
       add_to(totals + (BANDS - 1) * lane_sums);
     }
 
-    // The sums move up for each strip in turn. A copy of this code for each would take longer to fetch than to run.
+    // One copy of this code serves both bands, since a second would take longer to fetch than to run.
 #pragma unroll 1
-    for (int i = 0; i < strips; ++i) {
-      finish_strip(job, strip(task, i), task.split, totals);
+    for (u32 band = 0; band < bands; ++band) {
+      finish_strips<strips_across>(job, task, first_strip(band), totals);
 #pragma unroll
-      for (int j = strip_sums; j < BANDS * lane_sums; ++j) totals[j - strip_sums] = totals[j];
+      for (int j = lane_sums; j < BANDS * lane_sums; ++j) totals[j - lane_sums] = totals[j];
     }
   }
 
  private:
   // A warp has one or two strips side by side in each band.
-  __device__ Strip strip(const Task& task, u32 number) const {
-    const int row = group_ * group_rows + threadIdx.x % group_threads / warp_size * strip_rows;
-    const int column = task.first_column + number % strips_across * strip_columns;
-    return {{task.tile.batch, task.tile.row + number / strips_across, task.tile.column}, row, column};
+  __device__ static u32 first_strip(u32 band) {
+    return (band * panel_lines / strip_rows + threadIdx.x / warp_size) * strips_across;
   }
 
-  __device__ Slot take() {
-    const Slot slot = next_.advance();
-    slot.filled().wait(slot.lap);
-    return slot;
+  __device__ static void prefetch(const TensorJob& job, const Task& task, u32 bands) {
+#pragma unroll 1
+    for (u32 i = 0; i < bands * strips_across; ++i)
+      prefetch_facts(job, task.strip(first_strip(i / strips_across) + i % strips_across));
   }
 
   // Every warp reports, to each block that writes into this one.
@@ -149,11 +121,13 @@ class Consumer {
     if (lane < CLUSTER) CLUSTER > 1 ? slot.emptied().arrive_in(lane) : slot.emptied().arrive();
   }
 
-  __device__ void multiply(const Slot& a, const Slot& b) {
+  __device__ void multiply(const Slot& a, const Slot& b, bool is_b_new) {
     const u32 a_hi = warp_uniform((a.panel() + group_ * group_rows * panel_line_bytes) % 0x40000 / 16);
     const u32 b_hi = warp_uniform(b.panel() % 0x40000 / 16);
     constexpr u32 lo = plane_bytes / 16, sixteen_steps = 32 / 16;
 
+    a.filled().wait(a.lap);
+    if (is_b_new) b.filled().wait(b.lap);
     wgmma_begin();
 #pragma unroll
     for (int k = 0; k < 4; ++k) {
@@ -182,7 +156,7 @@ class Consumer {
 extern "C" __global__ void __launch_bounds__((groups + 1) * group_threads, 1)
     matmul_tensor(const __grid_constant__ TensorJob job) {
   extern __shared__ u8 memory[];
-  const Slot first{(shared_address(memory) + 1023) / 1024 * 1024};
+  const Slot first{warp_uniform((shared_address(memory) + 1023) / 1024 * 1024)};
   if (threadIdx.x < ring_slots) {
     const Slot slot{first.ring, threadIdx.x};
     slot.filled().init(1);
@@ -190,7 +164,6 @@ extern "C" __global__ void __launch_bounds__((groups + 1) * group_threads, 1)
     publish_barriers();
   }
   CLUSTER > 1 ? cluster_sync() : __syncthreads();
-  wait_for_earlier_kernels();
   release_next_kernel();
 
   const int group = warp_uniform(threadIdx.x / group_threads);
@@ -200,8 +173,8 @@ extern "C" __global__ void __launch_bounds__((groups + 1) * group_threads, 1)
   } else {
     take_registers<240>();
     Consumer consumer(first, group);
-    for (u32 number = blockIdx.x / CLUSTER; number < Task::count(job); number += gridDim.x / CLUSTER)
-      consumer.run(job, Task(job, number));
+    for (u32 number = blockIdx.x / CLUSTER; number < job.tasks; number += gridDim.x / CLUSTER)
+      consumer.run(job, Task(job, number, blockIdx.x % CLUSTER));
   }
   // No block may leave while another can still signal it.
   if (CLUSTER > 1) cluster_sync();
