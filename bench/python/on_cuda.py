@@ -17,7 +17,10 @@ def fused(xp: Any, x: Any, w: Any) -> Any:
 
 def device_clock(call: Call, calls: int = 8, rest: float = 0) -> float:
     """Calls back to back, so that the host's time shows only where the GPU has to wait for it."""
-    time.sleep(rest)
+    # Only the GPU rests. A host that has slept stays slow for milliseconds.
+    rested = time.perf_counter() + rest
+    while time.perf_counter() < rested:
+        pass
     start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
     call()
     start.record()
@@ -83,7 +86,6 @@ def large(bench: Bench) -> None:
 def _product(bench: Bench, a: Any, b: Any) -> None:
     bench.compare(
         f"matmul of {len(a)} cubed f{8 * a.itemsize}",
-        # The host wakes slowly from its rest, which a few short products would not hide.
         partial(device_clock, calls=max(3, (1 << 37) // len(a) ** 3 // 2), rest=0.15),
         partial(gs.matmul, a, b),
         {"PyTorch": lambda: a @ b, "CuPy": partial(cupy.matmul, cupy.from_dlpack(a), cupy.from_dlpack(b))},

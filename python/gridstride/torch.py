@@ -50,16 +50,15 @@ def _is_faster(a: Tensor, b: Tensor) -> bool:
     """docs/pytorch.md has the measurements behind these limits."""
     n: int = b.size(-1)
     # Below this, the host takes longer to queue gridstride's kernels than the GPU takes over cuBLAS's.
-    if a.numel() * n < 2e9 or torch.backends.cuda.matmul.fp32_precision == "tf32":
+    if a.numel() * n < 1e9 or torch.backends.cuda.matmul.fp32_precision == "tf32":
         return False
     m, k = map(int, a.shape[-2:])
     capability = _capability(a.get_device())
-    # Three products of halves beat one of floats only on the data centre's GPUs.
-    if k >= 256 and m * n >= 96 * (m + n):
-        return capability in ((8, 0), (9, 0), (10, 0), (10, 3))
-    is_tall = m >= 8192 and n >= 32 and k >= 2048
-    is_shallow = min(m, n) >= 4096 and k >= 64
-    return (is_tall or is_shallow) and capability == (9, 0)
+    if capability == (9, 0):
+        is_deep = k >= 128 and min(m, n) >= 4 and m * n >= 512
+        return is_deep or (k >= 64 and k % 4 == 0 and min(m, n) >= 64)
+    # Elsewhere only the three products of halves can beat one of floats, and only on the data centre's GPUs.
+    return k >= 256 and m * n >= 96 * (m + n) and capability in ((8, 0), (10, 0), (10, 3))
 
 
 def _is_sound(rank: int, a: Tensor, b: Tensor, addend: Tensor | None, out: Tensor | None) -> bool:

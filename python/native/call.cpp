@@ -16,7 +16,7 @@ Call::Call(nb::object library, const std::optional<std::string>& device)
 }
 
 View Call::view_of(nb::handle lent) const {
-  return tensors_ == nullptr || nb::isinstance<View>(lent) ? nb::cast<View>(lent) : tensors_->view(lent);
+  return tensors_ == nullptr || nb::isinstance<View>(lent) ? nb::cast<View>(lent) : tensors_->exchange().view(lent);
 }
 
 void Call::settle(const char* name, Device device) {
@@ -34,7 +34,7 @@ void Call::settle(const char* name, Device device) {
                             device.id(), asked_->id()));
   }
   if (tensors_ != nullptr) {
-    stream_ = tensors_->current_stream(device);
+    stream_ = tensors_->exchange().current_stream(device);
     allocates_ = shares_stream_ = true;
     return;
   }
@@ -71,6 +71,10 @@ Array Call::take_output(const char* name, nb::handle value) {
 }
 
 Array Call::allocate(const Shape& shape, DType dtype) {
+  // A refusal is asked for again below, which raises the library's own exception.
+  if (tensors_ != nullptr && result_shape_ && shape != *result_shape_) {
+    if (auto scratch = tensors_->exchange().allocate(shape, dtype, home())) return std::move(*scratch);
+  }
   const nb::gil_scoped_acquire acquired;
   // Scratch that the operation has let go of can serve its next step.
   if (shares_stream_)

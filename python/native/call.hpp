@@ -37,6 +37,9 @@ class Call {
     return asked_.value_or(home());
   }
 
+  /// Says that memory of any other shape is scratch, which is quicker to get than an array for the caller.
+  void expect_result(Shape shape) { result_shape_ = std::move(shape); }
+
   /// Calls `work` without the GIL, and with the library's allocator on its GPU.
   template <class Work>
   auto run(const Work& work) {
@@ -79,6 +82,7 @@ class Call {
   bool shares_stream_ = false;
   nb::list on_gpu_;                                    ///< as the library lent them
   std::optional<std::pair<Shape, DType>> first_form_;  ///< of the first of them, if it is contiguous
+  std::optional<Shape> result_shape_;
   std::vector<Allocation> allocations_;
   std::exception_ptr refusal_;
 };

@@ -159,7 +159,8 @@ std::optional<View> import_plain_numpy(nb::handle value) {
 struct ExchangeTable {
   Version version;
   const ExchangeTable* older;
-  void* allocate;
+  int (*allocate)(Tensor* prototype, void* versioned_out, void* context,
+                  void (*report)(void*, const char*, const char*));
   int (*tensor_of)(void* object, void* versioned_out);
   void* object_of;
   void* borrow;
@@ -181,6 +182,18 @@ View Exchange::view(nb::handle array) const {
     nb::raise_from(cause, PyExc_TypeError, "this %s has no plain memory to read", nb::inst_name(array).c_str());
   }
   return view_of(own(managed));
+}
+
+std::optional<Array> Exchange::allocate(Shape shape, DType dtype, Device device) const {
+  const auto [device_type, index] = dlpack_device(device);
+  Tensor prototype{.device = {device_type, index},
+                   .ndim = static_cast<std::int32_t>(shape.size()),
+                   .dtype = encode(dtype),
+                   .shape = shape.data()};
+  Versioned* managed = nullptr;
+  if (table_->allocate(&prototype, static_cast<void*>(&managed), nullptr, [](void*, const char*, const char*) {}) != 0)
+    return std::nullopt;
+  return view_of(own(managed)).array;
 }
 
 Stream Exchange::current_stream(Device device) const {

@@ -32,6 +32,8 @@ class Exchange {
   explicit Exchange(nb::handle array_class);
 
   View view(nb::handle array) const;
+  /// Memory from the library's allocator, with no Python object and no need for the GIL. Nothing if it refuses.
+  std::optional<Array> allocate(Shape shape, DType dtype, Device device) const;
   /// The stream on which the library is now queueing work.
   Stream current_stream(Device device) const;
 

@@ -14,8 +14,7 @@ Work work_of(const Array& a, const Array& b) {
 }
 
 /// The library writes only floats, and only on its own device, so any other `out` gets a copy.
-Array multiply(const Array& a, const Array& b, MatmulOptions options, Device device, Device home) {
-  const Shape shape = matmul_shape(a.shape(), b.shape());
+Array multiply(const Array& a, const Array& b, const Shape& shape, MatmulOptions options, Device device, Device home) {
   const std::optional<Array> out = options.out;
   if (out && out->shape() != shape) {
     throw Error(ErrorKind::argument,
@@ -39,8 +38,10 @@ nb::object run_matmul(nb::object library, nb::handle a, nb::handle b, nb::handle
   if (dtype) options.dtype = parse_dtype(*dtype);
   if (!out.is_none()) options.out = call.take_output("out", out);
   options.stream = call.stream();
+  const Shape shape = matmul_shape(left.shape(), right.shape());
+  call.expect_result(shape);
   const Array product = call.run([&] {
-    return multiply(left, right, options, call.choose_device([&] { return work_of(left, right); }), call.home());
+    return multiply(left, right, shape, options, call.choose_device([&] { return work_of(left, right); }), call.home());
   });
   call.finish();
   return out.is_none() ? call.give(product) : nb::borrow(out);
@@ -54,6 +55,7 @@ nb::object multiply_add(nb::object library, nb::handle a, nb::handle b, nb::hand
   MatmulOptions options{.alpha = alpha, .beta = beta, .stream = call.stream()};
   if (!addend.is_none()) options.addend = call.take("the addend", addend);
   if (!out.is_none()) options.out = call.take_output("out", out);
+  call.expect_result(matmul_shape(left.shape(), right.shape()));
   const Array result = call.run([&] { return matmul(left, right, options); });
   call.finish();
   return out.is_none() ? call.give(result) : nb::borrow(out);

@@ -16,8 +16,7 @@ class Tensors {
   /// Whether the adapter's `lend` would have nothing to check or resolve.
   bool is_plain(nb::handle value) const;
 
-  View view(nb::handle tensor) const { return exchange_.view(tensor); }
-  Stream current_stream(Device device) const { return exchange_.current_stream(device); }
+  const Exchange& exchange() const { return exchange_; }
   nb::object empty_like(nb::handle tensor) const { return empty_like_(tensor); }
 
   /// Tells the allocator not to reuse these before the work now queued on the current stream has ended.

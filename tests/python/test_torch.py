@@ -171,6 +171,19 @@ def test_results_and_scratch_are_pytorchs_own_memory(cuda):
         gs.map("x", x=a, shape=(1 << 16, 2048, 2048))
 
 
+def test_a_product_does_without_scratch_that_pytorch_refuses(cuda):
+    a = torch.ones(4096, 4096, device="cuda")
+    torch.cuda.empty_cache()
+    allowed = torch.cuda.memory_reserved() + 1.5 * a.nbytes
+    torch.cuda.set_per_process_memory_fraction(allowed / torch.cuda.mem_get_info()[1])
+    try:
+        assert gs.matmul(a, a)[-1, -1].item() == 4096
+        with pytest.raises(torch.OutOfMemoryError):
+            gs.matmul(a[:1].half().expand(1 << 20, -1), a[:, :1].half())
+    finally:
+        torch.cuda.set_per_process_memory_fraction(1.0)
+
+
 def test_an_older_pytorch_goes_through_capsules(place, monkeypatch):
     from gridstride import _libraries
     from gridstride._libraries.torch import Torch

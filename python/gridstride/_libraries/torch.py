@@ -1,6 +1,7 @@
 from typing import Any
 
 import torch
+from torch.autograd import forward_ad
 
 from gridstride import _native
 from gridstride._arguments import TYPE_NAMES, AnyArray, Shape
@@ -12,7 +13,8 @@ TYPES = {name: getattr(torch, name) for name in TYPE_NAMES}
 
 
 def has_tangent(tensor: Any) -> bool:
-    return torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None
+    # Outside forward mode no tensor has one, and asking takes a microsecond.
+    return getattr(forward_ad, "_current_level", 0) >= 0 and forward_ad.unpack_dual(tensor).tangent is not None
 
 
 class Torch(Library):
