@@ -77,7 +77,7 @@ double microseconds_of(const MatmulPlan& plan, const TimedTile& timed, std::int6
 bool is_f32_faster_in_fma(const MatmulPlan& plan) {
   const MatmulGeometry& g = plan.geometry;
   const auto [narrow, wide] = std::minmax(g.m, g.n);
-  // 16 x 1,000,000 x 64 takes 92 us against 170, and they are level near K = 500.
+  // 16 x 1,000,000 x 64 takes 92 us against 170 on an H200, but 4 x 100,000 x 1024 takes 161 against 136.
   const bool is_thin = (narrow <= 16 && g.k <= 256) || (g.m <= 32 && g.k <= 64);
   if (is_thin && wide >= 1024 && g.batches * wide >= 65536) return true;
   // 4096 x 4096 x 16 takes 35 us against 40, but 74 against 43 with one column less.
