@@ -39,6 +39,8 @@ std::pair<std::string, std::string> sides_of(const std::string& word) {
   return {word.substr(0, end), word.substr(right)};
 }
 
+bool is_call(const std::string& subject) { return subject.ends_with(')'); }
+
 bool is_all_zero(const Array& array) {
   const auto* bytes = static_cast<const char*>(array.data());
   return array.size() == 0 || (bytes[0] == 0 && std::memcmp(bytes, bytes + 1, array.bytes() - 1) == 0);
@@ -75,10 +77,10 @@ Results::Results(const Kernel& kernel, const std::vector<KernelArgument>& argume
 
 Results::Check Results::read_check(const std::string& word, const LaunchOptions& setting) const {
   const auto [subject, source] = sides_of(word);
-  const bool is_call = subject.ends_with(')');
-  if (!is_call) find(subject, "--expect");
+  if (!is_call(subject)) find(subject, "--expect");
   try {
-    const Expected left = is_call ? evaluate_subject(subject, values_, kernel_) : Expected{find(subject, "").array};
+    const Expected left =
+        is_call(subject) ? evaluate_subject(subject, values_, kernel_) : Expected{find(subject, "").array};
     const bool is_input = std::ranges::any_of(values_, [&, &text = source](const NamedArray& input) {
       return text == input.name || text == input.name + ".T";
     });
@@ -93,7 +95,7 @@ Results::Check Results::read_check(const std::string& word, const LaunchOptions&
     }
     right.terms = std::max(right.terms, left.terms);
     right.rounded_as = left.rounded_as;
-    return {subject, is_call, right};
+    return {subject, right};
   } catch (const Error& error) {
     throw Error(error.kind(), fmt::format("--expect {}: {}", word, error.what()));
   }
@@ -157,8 +159,8 @@ void Results::print(Json& outcome) const {
 
 Json Results::check_and_deliver() const {
   Json outcome = Json::object();
-  for (const auto& [name, is_call, expected] : checks_) {
-    const Array got = is_call ? evaluate_subject(name, values_, kernel_).values : find(name, "--expect").array;
+  for (const auto& [name, expected] : checks_) {
+    const Array got = is_call(name) ? evaluate_subject(name, values_, kernel_).values : find(name, "--expect").array;
     const Comparison comparison = compare(name, got, expected, options_.tolerance);
     outcome["verified"] = outcome.value("verified", true) && comparison.wrong == 0;
     outcome["checks"].push_back({{"array", name}, {"wrong", comparison.wrong}, {"message", comparison.message}});

@@ -32,7 +32,6 @@ class Results {
 
   struct Check {
     std::string subject;  ///< an array's name, or a call such as sum(out)
-    bool is_call = false;
     Expected expected;
   };
 

@@ -7,8 +7,8 @@
 namespace gridstride::python {
 namespace {
 
-Work work_of(const Array& a, const Array& b) {
-  const auto outputs = static_cast<double>(element_count(matmul_shape(a.shape(), b.shape())));
+Work work_of(const Array& a, const Array& b, const Shape& shape) {
+  const auto outputs = static_cast<double>(element_count(shape));
   return {static_cast<double>(a.bytes() + b.bytes()) + outputs * static_cast<double>(size_of(a.dtype())),
           2 * outputs * static_cast<double>(a.shape(-1))};
 }
@@ -41,7 +41,8 @@ nb::object run_matmul(nb::object library, nb::handle a, nb::handle b, nb::handle
   const Shape shape = matmul_shape(left.shape(), right.shape());
   call.expect_result(shape);
   const Array product = call.run([&] {
-    return multiply(left, right, shape, options, call.choose_device([&] { return work_of(left, right); }), call.home());
+    const Device device_for_work = call.choose_device([&] { return work_of(left, right, shape); });
+    return multiply(left, right, shape, options, device_for_work, call.home());
   });
   call.finish();
   return out.is_none() ? call.give(product) : nb::borrow(out);
