@@ -35,7 +35,7 @@ add_library(gridstride::gridstride ALIAS gridstride)
 target_compile_features(gridstride PUBLIC cxx_std_20)
 target_compile_options(gridstride PRIVATE -fno-semantic-interposition -fno-math-errno)
 # Nothing reads the floating-point flags, and keeping them exact would stop these loops from becoming SIMD.
-set_source_files_properties(src/backends/cpu/map_loops.cpp PROPERTIES
+set_source_files_properties(src/backends/cpu/map/loops.cpp PROPERTIES
   COMPILE_OPTIONS -fno-trapping-math SKIP_PRECOMPILE_HEADERS ON)
 target_link_options(gridstride PRIVATE LINKER:-Bsymbolic-functions LINKER:--as-needed)
 target_include_directories(gridstride
@@ -46,10 +46,11 @@ set_target_properties(gridstride PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION
 
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(gridstride-cli ${cli_sources})
+target_include_directories(gridstride-cli PRIVATE cli)
 target_link_libraries(gridstride-cli PRIVATE gridstride CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
 # The command only parses and prints, and its header-only libraries take twice as long to build at -O2.
 target_compile_options(gridstride-cli PRIVATE $<$<CONFIG:Release>:-Og>)
-set_source_files_properties(cli/command.cpp PROPERTIES COMPILE_DEFINITIONS GRIDSTRIDE_VERSION="${PROJECT_VERSION}")
+set_source_files_properties(cli/common/command.cpp PROPERTIES COMPILE_DEFINITIONS GRIDSTRIDE_VERSION="${PROJECT_VERSION}")
 set_target_properties(gridstride-cli PROPERTIES
   OUTPUT_NAME gridstride INSTALL_RPATH "$ORIGIN/../${CMAKE_INSTALL_LIBDIR}")
 

@@ -4,7 +4,7 @@
 
 #include <stdexcept>
 
-#include "backends/opencl/launch.hpp"
+#include "backends/opencl/runtime/launch.hpp"
 #include "matmul.hpp"
 
 namespace gridstride::bench {

@@ -1,8 +1,8 @@
 #include <memory>
 #include <nlohmann/json.hpp>
 
-#include "arrays.hpp"
-#include "job.hpp"
+#include "common/arrays.hpp"
+#include "common/job.hpp"
 
 namespace gridstride::cli {
 namespace {

@@ -3,9 +3,9 @@
 #include <memory>
 #include <nlohmann/json.hpp>
 
-#include "command.hpp"
+#include "common/command.hpp"
+#include "common/job.hpp"
 #include "gridstride/device.hpp"
-#include "job.hpp"
 
 namespace gridstride::cli {
 namespace {

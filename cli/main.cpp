@@ -6,8 +6,10 @@
 #include <cstring>
 #include <new>
 
-#include "command.hpp"
-#include "interrupts.hpp"
+#include "common/command.hpp"
+#include "common/interrupts.hpp"
+#include "common/spelling.hpp"
+#include "gridstride/error.hpp"
 
 namespace gridstride::cli {
 namespace {
@@ -33,6 +35,8 @@ Status run(int count, char** words) {
     fmt::print(stderr, "error: cannot write to standard output: {}\n", std::strerror(errno));
   } catch (const std::bad_alloc&) {
     std::fputs("error: too little memory\n", stderr);
+  } catch (const Error& error) {
+    std::fprintf(stderr, "error: %s\n", error.message().text(flag_spelling()).c_str());
   } catch (const std::exception& error) {
     std::fprintf(stderr, "error: %s\n", error.what());
   }

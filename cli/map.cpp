@@ -6,9 +6,9 @@
 #include <memory>
 #include <nlohmann/json.hpp>
 
-#include "arrays.hpp"
+#include "common/arrays.hpp"
+#include "common/job.hpp"
 #include "gridstride/error.hpp"
-#include "job.hpp"
 
 namespace gridstride::cli {
 namespace {

@@ -5,11 +5,12 @@
 #include <memory>
 #include <nlohmann/json.hpp>
 
-#include "arrays.hpp"
+#include "common/arrays.hpp"
+#include "common/job.hpp"
+#include "common/spelling.hpp"
+#include "common/terminal.hpp"
 #include "gridstride/error.hpp"
 #include "gridstride/summary.hpp"
-#include "job.hpp"
-#include "terminal.hpp"
 
 namespace gridstride::cli {
 namespace {
@@ -87,7 +88,8 @@ struct Show {
     ChunkReader file = reader.open(source);
     const Array array = file.read_all();
     const Array shown = page_of(array, page.value_or(0));
-    if (!output.empty()) save(output, render(shown, view_options()).pixels, {.warn = warn});
+    if (!output.empty())
+      save(output, render(shown, view_options()).pixels, {.warn = warn, .spelling = flag_spelling()});
 
     if (json) {
       report(file, array);

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <memory>
 #include <stdexcept>
 #include <string>
+
+#include "gridstride/message.hpp"
 
 namespace gridstride {
 
@@ -18,11 +21,17 @@ enum class ErrorKind {
 class Error : public std::runtime_error {
  public:
   Error(ErrorKind kind, const std::string& message) : std::runtime_error(message), kind_(kind) {}
+  Error(ErrorKind kind, const Message& message)
+      : std::runtime_error(message.text()), kind_(kind), message_(std::make_shared<Message>(message)) {}
 
   ErrorKind kind() const noexcept { return kind_; }
 
+  /// `what()`, with any option that it recommends as data.
+  Message message() const { return message_ ? *message_ : Message(what()); }
+
  private:
   ErrorKind kind_;
+  std::shared_ptr<const Message> message_;  ///< shared, so that copying an Error cannot throw
 };
 
 }  // namespace gridstride

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "gridstride/launch.hpp"
+#include "gridstride/message.hpp"
 
 // What the simulator found out about one launch of a kernel. Kernel::explain makes it.
 namespace gridstride {
@@ -62,6 +63,10 @@ struct Finding {
   std::optional<ThreadId> thread;
   std::optional<ThreadId> other_thread;
   std::int64_t threads = 0;  ///< how many were seen to do it
+  Message remedy{};          ///< `advice` again, where that recommends an option
+
+  /// Sets both `advice` and `remedy`.
+  void advise(const Message& message);
 };
 
 /// A request is one instruction of one warp, and a sector is 32 aligned bytes, as in Nsight Compute.
@@ -168,6 +173,9 @@ struct Explanation {
   std::string warnings;  ///< the compiler's
 
   bool has_errors() const;
+
+  /// Rewrites each finding's `advice` with a front end's own options.
+  void respell(const Spelling& spelling);
 
   /// The findings as a compiler would print them, then the counts.
   std::string text() const;

@@ -14,6 +14,7 @@
 #include "gridstride/launch.hpp"
 #include "gridstride/map.hpp"
 #include "gridstride/matmul.hpp"
+#include "gridstride/message.hpp"
 #include "gridstride/plot.hpp"
 #include "gridstride/settings.hpp"
 #include "gridstride/shape.hpp"

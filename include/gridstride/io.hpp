@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "gridstride/array.hpp"
+#include "gridstride/message.hpp"
 
 // Arrays from and to files. The path "-" is standard input or standard output.
 namespace gridstride {
@@ -38,6 +39,7 @@ struct LoadOptions {
   std::optional<RawOptions> raw{};  ///< without it, the format is recognised by content
   TableOptions table{};
   WarningHandler warn{};
+  Spelling spelling = cpp_spelling();  ///< of the options that a warning recommends
 };
 
 /// Reads NPY, PFM, PGM, PPM, PNG, JPEG, TIFF, a text table or raw values into an array on the CPU.
@@ -48,6 +50,7 @@ struct SaveOptions {
   std::string format{};    ///< an extension such as "npy"; otherwise the path's own
   bool normalize = false;  ///< for images: stretches the finite values over the full range
   WarningHandler warn{};
+  Spelling spelling = cpp_spelling();  ///< of the options that a warning recommends
 };
 
 /// Writes an array from any device as npy, raw, bin, csv, tsv, txt, pfm, pgm, ppm or png, as `write_file` does.

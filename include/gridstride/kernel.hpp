@@ -142,6 +142,8 @@ class KernelFault : public Error {
   /// `cause` is a word such as "out-of-bounds", "misaligned", "assert", "timeout" or "crash".
   KernelFault(std::string cause, const std::string& message)
       : Error(ErrorKind::device, message), cause_(std::move(cause)) {}
+  KernelFault(std::string cause, const Message& message)
+      : Error(ErrorKind::device, message), cause_(std::move(cause)) {}
 
   const std::string& cause() const noexcept { return cause_; }
 

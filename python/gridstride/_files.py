@@ -7,7 +7,6 @@ from typing import IO, Any, Literal, TypeAlias
 import numpy as np
 
 from gridstride import _native
-from gridstride._advice import advising_in_keywords, in_keywords
 from gridstride._arguments import TYPE_NAMES, AnyArray, Integers, has_length, integer, integers, text, type_name
 from gridstride._bins import on_host
 from gridstride._errors import FileError
@@ -62,8 +61,7 @@ def load(
     path = path_of(file)
     table = _table_options(columns, delimiter, decimal, header, skip_lines)
     try:
-        with advising_in_keywords():
-            array, notes = _native.load(path, _raw_options(raw, shape, offset), table)
+        array, notes = _native.load(path, _raw_options(raw, shape, offset), table)
     except FileError:
         # Opening it raises the usual class for a file that is missing or forbidden. A pipe has been read already.
         if raw is None and (os.path.isfile(path) or os.path.isdir(path) or not os.path.exists(path)):
@@ -113,8 +111,7 @@ def save(
         np.save(content, array, allow_pickle)
         return _native.write_file(path, content.getvalue())
     call = _native.Call(library, None)
-    with advising_in_keywords():
-        return _warn(_native.save(path, call, call.take("arr", array), format, bool(normalize)))
+    return _warn(_native.save(path, call, call.take("arr", array), format, bool(normalize)))
 
 
 def path_of(file: Any) -> bytes:
@@ -133,7 +130,7 @@ def _require_numpys_format(file: Any) -> None:
 
 def _warn(notes: list[str]) -> None:
     for note in notes:
-        warnings.warn(in_keywords(note), stacklevel=3)
+        warnings.warn(note, stacklevel=3)
 
 
 def _raw_options(dtype: Any, shape: Integers | None, offset: int) -> _native.RawOptions | None:

@@ -8,7 +8,6 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from gridstride import _native
-from gridstride._advice import advising_in_keywords
 from gridstride._arguments import Integers, integer, integers, numpy_type, text
 from gridstride._devices import DeviceLike, device_id
 from gridstride._files import PathLike, path_of
@@ -84,8 +83,7 @@ class Kernel:
         is_one = isinstance(include_dirs, str | bytes | os.PathLike)
         folders = [path_of(each) for each in ([include_dirs] if is_one else include_dirs)]
         chosen = "" if name is None else text("the kernel's name", name)
-        with advising_in_keywords():
-            self._kernel = _native.Kernel.open(path_of(path), source, chosen, macros, folders)
+        self._kernel = _native.Kernel.open(path_of(path), source, chosen, macros, folders)
         self._recipe = (os.fsdecode(path), source, name, dict(macros), folders)
         self.name = self._kernel.name
         #: Such as "add(float* x, float amount, int n)".
@@ -134,8 +132,7 @@ class Kernel:
             KernelFault: The kernel wrote outside an array, failed an assertion or crashed.
         """
         launch = self._launch(grid, block, shared, arguments, named, writes=True)
-        with advising_in_keywords():
-            facts = self._kernel.run(launch, device_id(device) or "auto", bool(guard), bool(time), _seconds(timeout))
+        facts = self._kernel.run(launch, device_id(device) or "auto", bool(guard), bool(time), _seconds(timeout))
         sys.stdout.write(facts.pop("printed"))
         return RunReport(**facts)
 
@@ -169,8 +166,7 @@ class Kernel:
                 _triple("trace", integers("trace", of_block), 0),
                 _triple("trace", integers("trace", in_block), 0),
             )
-        with advising_in_keywords():
-            return Explanation(*self._kernel.explain(launch, silenced, _seconds(timeout), thread, text("who", who)))
+        return Explanation(*self._kernel.explain(launch, silenced, _seconds(timeout), thread, text("who", who)))
 
     def _launch(
         self, grid: Extents, block: Extents, shared: int, arguments: Iterable[Any], named: dict[str, Any], writes: bool

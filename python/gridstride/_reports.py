@@ -6,8 +6,6 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
-from gridstride._advice import in_keywords
-
 
 @dataclass(frozen=True)
 class RunReport:
@@ -46,7 +44,7 @@ class Explanation:
     """What the simulator found in one launch. It prints as a compiler would, and shows as a page in a notebook."""
 
     def __init__(self, data: str, text: str, page: str, warnings: str) -> None:
-        self.text = in_keywords(text)
+        self.text = text
         #: One page that needs no other file.
         self.html = page
         #: The compiler's.

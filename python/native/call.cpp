@@ -123,16 +123,19 @@ Device find_device(std::string_view id) {
   });
 }
 
+std::string numpy_name(DType type) {
+  const char* family = type == DType::bf16       ? "bfloat"
+                       : is_float(type)          ? "float"
+                       : is_signed_integer(type) ? "int"
+                                                 : "uint";
+  return type == DType::boolean ? "bool" : fmt::format("{}{}", family, 8 * size_of(type));
+}
+
 nb::handle name_of(DType type) {
   static const auto names = [] {
     std::array<nb::handle, all_dtypes.size()> all;
     for (const DType each : all_dtypes) {
-      const char* family = each == DType::bf16       ? "bfloat"
-                           : is_float(each)          ? "float"
-                           : is_signed_integer(each) ? "int"
-                                                     : "uint";
-      const std::string name = each == DType::boolean ? "bool" : fmt::format("{}{}", family, 8 * size_of(each));
-      all[static_cast<std::size_t>(each)] = PyUnicode_InternFromString(name.c_str());
+      all[static_cast<std::size_t>(each)] = PyUnicode_InternFromString(numpy_name(each).c_str());
     }
     return all;
   }();

@@ -91,6 +91,8 @@ class Call {
 Device find_device(std::string_view id);
 
 /// NumPy's name for a type, such as "float32".
+std::string numpy_name(DType type);
+/// The same as a Python string.
 nb::handle name_of(DType type);
 
 nb::tuple tuple_of(const Shape& shape);

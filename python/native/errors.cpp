@@ -1,6 +1,7 @@
 #include "errors.hpp"
 
 #include "gridstride/kernel.hpp"
+#include "spelling.hpp"
 
 namespace gridstride::python {
 namespace {
@@ -28,16 +29,18 @@ nb::str decoded(std::string_view text) {
   return nb::steal<nb::str>(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
 }
 
+nb::str text_of(const Message& message) { return decoded(message.text(keyword_spelling())); }
+
 void translate_errors() {
   nb::register_exception_translator([](const std::exception_ptr& thrown, void*) {
     try {
       std::rethrow_exception(thrown);
     } catch (const KernelFault& fault) {
-      raise(own_class("KernelFault")(decoded(fault.what()), decoded(fault.cause())));
+      raise(own_class("KernelFault")(text_of(fault.message()), decoded(fault.cause())));
     } catch (const AbsentDevice& error) {
-      raise(own_class("AbsentDeviceError")(decoded(error.what())));
+      raise(own_class("AbsentDeviceError")(text_of(error.message())));
     } catch (const Error& error) {
-      raise(class_for(error.kind())(decoded(error.what())));
+      raise(class_for(error.kind())(text_of(error.message())));
     }
   });
 }

@@ -21,13 +21,16 @@ auto naming_absent_devices(const Search& search) {
   try {
     return search();
   } catch (const Error& error) {
-    if (error.kind() == ErrorKind::device) throw AbsentDevice(ErrorKind::device, error.what());
+    if (error.kind() == ErrorKind::device) throw AbsentDevice(ErrorKind::device, error.message());
     throw;
   }
 }
 
 /// Text that may quote a user's file, which need not be UTF-8.
 nb::str decoded(std::string_view text);
+
+/// With its advice as Python's arguments.
+nb::str text_of(const Message& message);
 
 /// Raises each of the library's errors as its class in `gridstride._errors`, or as the built-in one.
 void translate_errors();

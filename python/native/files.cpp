@@ -1,6 +1,7 @@
 #include "bindings.hpp"
 #include "errors.hpp"
 #include "gridstride/io.hpp"
+#include "spelling.hpp"
 
 namespace gridstride::python {
 namespace {
@@ -31,7 +32,7 @@ nb::tuple load_file(const nb::bytes& path, const std::optional<RawOptions>& raw,
   Warnings warnings;
   const View loaded = [&] {
     const nb::gil_scoped_release released;
-    return View{load(name, {raw, table, warnings.handler()})};
+    return View{load(name, {raw, table, warnings.handler(), keyword_spelling()})};
   }();
   return nb::make_tuple(loaded, warnings.messages());
 }
@@ -39,7 +40,10 @@ nb::tuple load_file(const nb::bytes& path, const std::optional<RawOptions>& raw,
 nb::list save_file(const nb::bytes& path, Call& call, const View& view, const std::string& format, bool normalize) {
   const std::string name = path_of(path);
   Warnings warnings;
-  call.run([&] { save(name, view.array.to(Device::cpu(), call.stream()), {format, normalize, warnings.handler()}); });
+  call.run([&] {
+    save(name, view.array.to(Device::cpu(), call.stream()),
+         {format, normalize, warnings.handler(), keyword_spelling()});
+  });
   return warnings.messages();
 }
 

@@ -9,6 +9,7 @@
 
 #include "bindings.hpp"
 #include "errors.hpp"
+#include "spelling.hpp"
 
 namespace gridstride::python {
 namespace {
@@ -109,7 +110,7 @@ nb::tuple explain(const Kernel& kernel, const Launch& launch, const std::vector<
   ExplainOptions options{.timeout_seconds = timeout, .who = who};
   for (const std::string& text : ignore) options.ignore.push_back(Ignore::parse(text));
   if (trace) options.trace = ThreadId{trace->first, trace->second};
-  const Explanation found = [&] {
+  Explanation found = [&] {
     const nb::gil_scoped_release released;
     launch.home.synchronize(launch.stream);
     return interruptibly([&](const std::stop_token& stop) {
@@ -117,6 +118,7 @@ nb::tuple explain(const Kernel& kernel, const Launch& launch, const std::vector<
       return kernel.explain(launch.shape, launch.arguments, options);
     });
   }();
+  found.respell(keyword_spelling());
   return nb::make_tuple(decoded(found.json()), decoded(found.text()), decoded(found.html()), decoded(found.warnings));
 }
 

@@ -1,9 +1,9 @@
-#include "backends/opencl/discover.hpp"
+#include "backends/opencl/runtime/discover.hpp"
 
 #include <unistd.h>
 
-#include "backends/cpu/runtime.hpp"
-#include "backends/cuda/runtime.hpp"
+#include "backends/cpu/runtime/runtime.hpp"
+#include "backends/cuda/runtime/runtime.hpp"
 #include "gridstride/error.hpp"
 
 namespace gridstride {
@@ -46,5 +46,7 @@ const Discovery& discover(Backend backend) {
   }
   return discovered<cpu::find_devices>();
 }
+
+Device device_holding(const void* pointer) { return cuda::device_holding(pointer); }
 
 }  // namespace gridstride

@@ -38,6 +38,13 @@ std::string_view to_string(Backend backend) {
   return names[static_cast<std::size_t>(backend)];
 }
 
+Array Runtime::send(const Array& host, const Stream& stream) {
+  if (info().backend == Backend::cpu) return host;
+  Array sent = Array::empty(host.shape(), host.dtype(), Device(*this), stream);
+  upload(host.data(), sent, stream);
+  return sent;
+}
+
 Device::Device() : runtime_(discover(Backend::cpu).runtimes.front()) {}
 
 Device Device::find(std::string_view id) {

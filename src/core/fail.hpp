@@ -6,6 +6,10 @@
 
 namespace gridstride {
 
+using Option = Advice::Option;
+
+[[noreturn]] void fail(ErrorKind kind, const Message& message);
+
 [[noreturn]] void throw_error(ErrorKind kind, fmt::string_view format, fmt::format_args values);
 
 template <class... Values>

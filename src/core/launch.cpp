@@ -27,8 +27,8 @@ double volume(const Dim3& size) {
 }
 
 /// Advice on a launch within the limits that has at least as many threads.
-std::string launch_that_fits(const Dim3& grid, const Dim3& block, const LaunchLimits& limits) {
-  constexpr const char* loop = "let each thread handle several elements in a loop";
+Message launch_that_fits(const Dim3& grid, const Dim3& block, const LaunchLimits& limits) {
+  Message loop("let each thread handle several elements in a loop");
   if (volume(grid) * volume(block) > 0x1p60) return loop;
   const Dim3 threads{grid.x * block.x, grid.y * block.y, grid.z * block.z};
   Dim3 smaller = block;
@@ -43,7 +43,7 @@ std::string launch_that_fits(const Dim3& grid, const Dim3& block, const LaunchLi
   for (const auto& [size, fitting] : {std::pair{threads, smaller}, {Dim3{threads.count()}, widest}}) {
     const Dim3 blocks = grid_covering(size, fitting);
     if (axis_over(blocks, limits.grid) == nullptr) {
-      return fmt::format("try --grid {} --block {}", to_string(blocks), to_string(fitting));
+      return "try " + Advice{Option::grid, blocks} + Advice{Option::block, fitting};
     }
   }
   return loop;
@@ -93,7 +93,7 @@ void check_launch(const Dim3& grid, const Dim3& block, const LaunchLimits& limit
   } else {
     return;
   }
-  fail(ErrorKind::argument, "{}; {}", fault, launch_that_fits(grid, block, limits));
+  fail(ErrorKind::argument, fault + "; " + launch_that_fits(grid, block, limits));
 }
 
 }  // namespace gridstride

@@ -17,7 +17,7 @@ struct Define {
 
 /// One of the library's own kernel files, with the constants that specialise it.
 struct Program {
-  std::string file;  ///< a name in the back end's kernels/ folder, such as "map.cu"
+  std::string file;  ///< its path from src/, such as "backends/cuda/map/kernels/map.cu"
   std::vector<Define> defines;
   std::string generated;  ///< stands in for `#include "generated.h"`
 
@@ -28,7 +28,7 @@ struct Program {
   std::string source() const;
 };
 
-/// A file from any kernels/ or assets/ folder under src/, as it was at build time.
+/// A file in a kernels/ or assets/ folder, by its path from src/, as it was at build time.
 std::string_view embedded_file(std::string_view name);
 
 }  // namespace gridstride

@@ -52,6 +52,16 @@ class Marker {
 /// boundary wider than any load, so there it is the offset in the buffer.
 std::int64_t start_address(const Array& array);
 
+/// What a device can do, as far as planning an operation needs to know.
+struct Capabilities {
+  enum class F64 : std::uint8_t { none, slow, fast };
+
+  F64 f64 = F64::fast;                 ///< graphics cards run it at a thirtieth of f32's rate or less
+  bool captures_graphs = false;        ///< so work on it must never make the host wait
+  bool relaunches_map = false;         ///< it fills MapPlan::relaunch
+  bool reads_addend_in_place = false;  ///< a MatmulPlan's addend may be an array other than its output
+};
+
 /// What the core asks of each device. The arrays given to it are contiguous, and not empty.
 class Runtime {
  public:
@@ -60,6 +70,7 @@ class Runtime {
   Runtime& operator=(const Runtime&) = delete;
 
   const DeviceInfo& info() const { return info_; }
+  const Capabilities& capabilities() const { return capabilities_; }
 
   /// Creates the context, so that listing devices does not have to.
   virtual void start() {}
@@ -71,6 +82,9 @@ class Runtime {
 
   /// `host` may be reused on return.
   virtual void upload(const void* host, const Array& into, const Stream& stream) = 0;
+  /// A copy on the device of a small array on the CPU, which must not change afterwards. Its size is a multiple of
+  /// 8 bytes. The host does not wait for the stream, and a captured graph keeps its own copy.
+  virtual Array send(const Array& host, const Stream& stream);
   /// Waits for the copy.
   virtual void download(const Array& from, void* host, const Stream& stream) = 0;
   virtual void copy(const Array& from, const Array& into, const Stream& stream) = 0;
@@ -85,10 +99,12 @@ class Runtime {
   virtual double time(const std::function<void()>& work, const Stream& stream) = 0;
 
  protected:
-  explicit Runtime(DeviceInfo info) : info_(std::move(info)) {}
+  explicit Runtime(DeviceInfo info, Capabilities capabilities = {})
+      : info_(std::move(info)), capabilities_(capabilities) {}
 
  private:
   DeviceInfo info_;
+  Capabilities capabilities_;
 };
 
 /// What a back end found on this machine. The runtimes live until the process ends.
@@ -100,11 +116,16 @@ struct Discovery {
 /// Looks once, then remembers. Defined beside the list of back ends.
 const Discovery& discover(Backend backend);
 
+/// The GPU that a bare device pointer belongs to. Defined there too.
+Device device_holding(const void* pointer);
+
 /// Where an operation's work goes.
 struct Queue {
   Device device;
   Stream stream;
 
+  const Capabilities& capabilities() const { return device.runtime().capabilities(); }
+  Array send(const Array& host) const { return device.runtime().send(host, stream); }
   Array empty(Shape shape, DType dtype) const { return Array::empty(std::move(shape), dtype, device, stream); }
   Array zeros(Shape shape, DType dtype) const { return Array::zeros(std::move(shape), dtype, device, stream); }
 };

@@ -2,7 +2,7 @@
 
 #include "core/fail.hpp"
 #include "core/key.hpp"
-#include "core/remembered.hpp"
+#include "core/thread_cache.hpp"
 #include "expr/expression.hpp"
 #include "expr/typing.hpp"
 
@@ -31,7 +31,7 @@ std::shared_ptr<const Expression> cached_expression(std::string_view text, const
     if (dtype) key.append(to_string(*dtype));
   }
   for (const DType type : casts) key.append(">").append(to_string(type));
-  return remembered(key, [&] { return finish(typed_expression(text, inputs, options.numbers, casts)); });
+  return thread_cached(key, [&] { return finish(typed_expression(text, inputs, options.numbers, casts)); });
 }
 
 /// The shape and the device that the arrays agree on. Remembers who set each, for the message when they do not.

@@ -9,7 +9,7 @@ namespace gridstride::expr {
 /// The expression as source for Program::generated, in the C that CUDA and OpenCL share. It holds none of the user's
 /// text, and most numbers travel as an argument, so `x + 1` and `y + 2` share a kernel. For `x * w + 1` it gives:
 ///
-///   #include "element_operations.h"                // and with it the types of element_types.h
+///   #include "expr/kernels/element_operations.h"                // and with it the types of element_types.h
 ///   typedef f32 Result;
 ///   typedef struct { f32 x0; f32 x1; i64 i, row, col, rows, cols; } Element;
 ///   typedef struct { u64 bits[1]; } Literals;      // pass the bytes of Expression::literals

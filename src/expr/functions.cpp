@@ -128,7 +128,9 @@ std::optional<DType> cast_called(std::string_view name) {
   for (const Function& function : functions) known.push_back(function.names[0]);
   std::string_view meant = closest(name, known);
   for (const auto& [foreign, ours] : foreign_names) meant = name == foreign ? ours : meant;
-  if (meant.empty()) fail(ErrorKind::argument, "unknown function '{}'; `gridstride map --help` lists them", name);
+  if (meant.empty())
+    fail(ErrorKind::argument,
+         fmt::format("unknown function '{}'; ", name) + Advice{Option::help, "map"} + " lists them");
   fail(ErrorKind::argument, "unknown function '{}'; did you mean '{}'?", name, meant);
 }
 

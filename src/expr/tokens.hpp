@@ -24,7 +24,10 @@ std::vector<Token> tokenize(std::string_view text);
 bool is_name(std::string_view text);
 
 /// Throws `message` with the column of `part`, which points into `text`, and shows the place.
-[[noreturn]] void refuse_at(std::string_view text, std::string_view part, std::string_view message,
+[[noreturn]] void refuse_at(std::string_view text, std::string_view part, const Message& message,
                             ErrorKind kind = ErrorKind::argument);
+[[noreturn]] inline void refuse_at(std::string_view text, std::string_view part, const char* message) {
+  refuse_at(text, part, Message(message));
+}
 
 }  // namespace gridstride::expr

@@ -142,7 +142,7 @@ Expression typed_expression(std::string_view text, const std::vector<NamedArray>
     }
     return typer.result(casts);
   } catch (const Error& error) {
-    refuse_at(text, place, error.what(), error.kind());
+    refuse_at(text, place, error.message(), error.kind());
   }
 }
 

@@ -56,8 +56,9 @@ Array integer_samples(const Output& output, const Array& array, bool normalize) 
   const std::int64_t clipped =
       deep ? quantize<std::uint16_t>(array, from, top, samples) : quantize<std::uint8_t>(array, from, top, samples);
   if (clipped > 0) {
-    output.warn("{} of {} values lay outside {:g} to {:g} and were clipped{}", clipped, array.size(), from.low,
-                from.high, normalize ? "" : "; --normalize stretches them to fit");
+    output.warn(fmt::format("{} of {} values lay outside {:g} to {:g} and were clipped", clipped, array.size(),
+                            from.low, from.high) +
+                (normalize ? Message() : "; " + Advice{Option::normalize, true} + " stretches them to fit"));
   }
   if (summary.nans > 0) output.warn("{} of {} values were NaN, and became 0", summary.nans, array.size());
   return samples;

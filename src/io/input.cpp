@@ -19,7 +19,7 @@ void Input::Close::operator()(const int* descriptor) const {
   delete descriptor;
 }
 
-Input::Input(const std::string& path, WarningHandler warn)
+Input::Input(const std::string& path, MessageHandler warn)
     : NamedFile(path == "-" ? "standard input" : path, std::move(warn)) {
   if (path.empty()) gridstride::fail(ErrorKind::file, "the name of the file to read is empty");
   const int descriptor =
@@ -37,7 +37,7 @@ Input::Input(const std::string& path, WarningHandler warn)
   }
 }
 
-Input Input::of_bytes(std::string name, std::string bytes, WarningHandler warn) {
+Input Input::of_bytes(std::string name, std::string bytes, MessageHandler warn) {
   Input input(NamedFile(std::move(name), std::move(warn)));
   input.replace(std::move(bytes));
   return input;

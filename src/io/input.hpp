@@ -13,8 +13,8 @@ namespace gridstride::io {
 /// The bytes of a file, a pipe or a string, with look-ahead.
 class Input : public NamedFile {
  public:
-  Input(const std::string& path, WarningHandler warn);
-  static Input of_bytes(std::string name, std::string bytes, WarningHandler warn = {});
+  Input(const std::string& path, MessageHandler warn);
+  static Input of_bytes(std::string name, std::string bytes, MessageHandler warn = {});
 
   std::int64_t position() const { return fetched_ - std::ssize(ahead()); }
   /// Unknown for a pipe, which cannot seek either.

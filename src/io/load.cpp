@@ -55,10 +55,9 @@ void require_text(const io::Input& input, std::string_view start) {
   if (start.starts_with("\xff\xfe") || start.starts_with("\xfe\xff")) return;  // UTF-16
   const auto* binary = std::find_if(start.begin(), start.end(), [](unsigned char byte) { return byte < '\t'; });
   if (binary == start.end()) return;
-  input.fail(
-      "it is not NPY, PFM, PGM, PPM, PNG, JPEG or TIFF, and byte {} is not text; for bare values give their type, as "
-      "in raw:u8:PATH",
-      binary - start.begin());
+  input.fail(fmt::format("it is not NPY, PFM, PGM, PPM, PNG, JPEG or TIFF, and byte {} is not text; ",
+                         binary - start.begin()) +
+             "for bare values give their type, as in " + Advice{Option::raw, "u8"});
 }
 
 std::unique_ptr<Source> open_by_content(io::Input input, const TableOptions& options) {
@@ -86,12 +85,14 @@ std::unique_ptr<Source> open_by_content(io::Input input, const TableOptions& opt
 }  // namespace
 
 ChunkReader::ChunkReader(const std::string& path, const LoadOptions& options, Order order) {
-  io::Input input(path, options.warn);
+  io::Input input(path, io::spelled(options.warn, options.spelling));
   const std::string name = input.name();
   source_ =
       options.raw ? io::open_raw(std::move(input), *options.raw) : open_by_content(std::move(input), options.table);
   if (!options.table.columns.empty() && format() != "text" && options.warn) {
-    options.warn(fmt::format("{}: --column picks from text tables, so all of this {} file was read", name, format()));
+    const Message warning = name + ": " + Advice{Option::column} +
+                            fmt::format(" picks from text tables, so all of this {} file was read", format());
+    options.warn(warning.text(options.spelling));
   }
   if (source_->column_major && order == Order::row_major) {
     source_ = std::make_unique<ArraySource>(source_->read_all(), format());

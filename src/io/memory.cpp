@@ -44,7 +44,7 @@ Array allocate(const Input& input, const Shape& shape, DType dtype) {
   try {
     return Array::empty(shape, dtype);
   } catch (const Error& error) {
-    fail(error.kind(), "{}: {}", input.name(), error.what());
+    fail(error.kind(), input.name() + ": " + error.message());
   }
 }
 

@@ -8,12 +8,26 @@
 
 namespace gridstride::io {
 
+using MessageHandler = std::function<void(const Message&)>;
+
+/// Hands each message on as text. Empty if `warn` is.
+inline MessageHandler spelled(const WarningHandler& warn, const Spelling& spelling) {
+  if (!warn) return {};
+  return [warn, spelling](const Message& message) { warn(message.text(spelling)); };
+}
+
 /// Something read or written, whose errors and warnings start with its name.
 class NamedFile {
  public:
-  NamedFile(std::string name, WarningHandler warn) : name_(std::move(name)), warn_(std::move(warn)) {}
+  NamedFile(std::string name, MessageHandler warn) : name_(std::move(name)), warn_(std::move(warn)) {}
 
   const std::string& name() const { return name_; }
+
+  [[noreturn]] void fail(const Message& message) const { gridstride::fail(ErrorKind::file, name_ + ": " + message); }
+
+  void warn(const Message& message) const {
+    if (warn_) warn_(name_ + ": " + message);
+  }
 
   template <class... Values>
   [[noreturn]] void fail(fmt::format_string<Values...> format, Values&&... values) const {
@@ -27,7 +41,7 @@ class NamedFile {
 
  private:
   std::string name_;
-  WarningHandler warn_;
+  MessageHandler warn_;
 };
 
 }  // namespace gridstride::io

@@ -54,7 +54,7 @@ bool is_standard_output(const struct stat& file) {
 
 namespace io {
 
-Output::Output(const std::string& path, WarningHandler warn)
+Output::Output(const std::string& path, MessageHandler warn)
     : NamedFile(path == "-" ? "standard output" : path, std::move(warn)) {
   if (path.empty()) gridstride::fail(ErrorKind::file, "the name of the file to write is empty");
   struct stat old{};

@@ -11,7 +11,7 @@ namespace gridstride::io {
 /// A file that appears under its name only on `commit`. Standard output, pipes and devices are written directly.
 class Output : public NamedFile {
  public:
-  explicit Output(const std::string& path, WarningHandler warn = {});
+  explicit Output(const std::string& path, MessageHandler warn = {});
   ~Output();
   Output(const Output&) = delete;
   Output& operator=(const Output&) = delete;

@@ -46,14 +46,15 @@ const Writer& writer_for(const std::string& path, const SaveOptions& options) {
     known += fmt::format("{}.{}", known.empty() ? "" : " ", writer.extension);
     if (writer.extension != extension) continue;
     if (options.normalize && writer.write_image == nullptr) {
-      fail(ErrorKind::argument, "{}: --normalize is for images, and .{} keeps values as they are", path, extension);
+      fail(ErrorKind::argument, path + ": " + Advice{Option::normalize, true} +
+                                    fmt::format(" is for images, and .{} keeps values as they are", extension));
     }
     return writer;
   }
-  fail(
-      ErrorKind::file, "{}: {}; use one of {}, or name one with --format", path,
-      extension.empty() ? "it has no extension to give its format" : "cannot write the format " + io::quoted(extension),
-      known);
+  const std::string cause =
+      extension.empty() ? "it has no extension to give its format" : "cannot write the format " + io::quoted(extension);
+  fail(ErrorKind::file,
+       fmt::format("{}: {}; use one of {}, or name one with ", path, cause, known) + Advice{Option::format});
 }
 
 }  // namespace
@@ -69,7 +70,7 @@ std::string format_asked_for(const std::string& path, const SaveOptions& options
 void save(const std::string& path, const Array& array, const SaveOptions& options) {
   const Writer& writer = writer_for(path, options);
   const Array host = array.to(Device::cpu()).contiguous();
-  Output output(path, options.warn);
+  Output output(path, io::spelled(options.warn, options.spelling));
   if (writer.write_image != nullptr) {
     writer.write_image(output, host, options.normalize);
   } else {

@@ -144,10 +144,11 @@ class TiffSource final : public Source {
     const char* images = std::strstr(description, "\nimages=");
     const std::int64_t count = images != nullptr ? std::strtoll(images + std::strlen("\nimages="), nullptr, 10) : 0;
     if (count > 1 && TIFFLastDirectory(file_.get()) != 0) {
-      file_.input().warn(
-          "it lists only the first of its {0} images; for all, read raw:{1},{2},offset={3},shape={0}x{4}:PATH", count,
-          to_string(page_.dtype), TIFFIsBigEndian(file_.get()) != 0 ? "big" : "little",
-          TIFFGetStrileOffset(file_.get(), 0), to_string(page_.size.shape()));
+      file_.input().warn(fmt::format("it lists only the first of its {} images; for all, read ", count) +
+                         Advice{Option::raw, std::string(to_string(page_.dtype))} +
+                         fmt::format(" with {} byte order, offset={} and shape={}x{}",
+                                     TIFFIsBigEndian(file_.get()) != 0 ? "big" : "little",
+                                     TIFFGetStrileOffset(file_.get(), 0), count, to_string(page_.size.shape())));
     }
   }
 

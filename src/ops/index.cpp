@@ -1,6 +1,6 @@
 #include "gridstride/index.hpp"
 
-#include "backends/index.hpp"
+#include "backends/plans/index.hpp"
 #include "core/fail.hpp"
 #include "reference/index.hpp"
 

@@ -77,6 +77,17 @@ Ignore Ignore::parse(std::string_view text) {
   return ignore;
 }
 
+void Finding::advise(const Message& message) {
+  advice = message.text();
+  remedy = message.advice().empty() ? Message() : message;
+}
+
+void Explanation::respell(const Spelling& spelling) {
+  for (Finding& finding : findings) {
+    if (!finding.remedy.empty()) finding.advice = finding.remedy.text(spelling);
+  }
+}
+
 bool Explanation::has_errors() const {
   return std::any_of(findings.begin(), findings.end(), [](const Finding& finding) { return is_error(finding.kind); });
 }

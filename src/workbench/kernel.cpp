@@ -9,10 +9,10 @@
 #include "core/fail.hpp"
 #include "core/runtime.hpp"
 #include "core/trace.hpp"
-#include "workbench/executor.hpp"
+#include "workbench/execute/executor.hpp"
+#include "workbench/execute/staging.hpp"
 #include "workbench/parse/scope.hpp"
 #include "workbench/parse/text.hpp"
-#include "workbench/staging.hpp"
 
 namespace gridstride {
 

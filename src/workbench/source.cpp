@@ -76,7 +76,7 @@ std::string unknown_name(std::string_view log) {
   return "";
 }
 
-std::string advice_on_unknown(const std::string& name, const Source& source) {
+Message advice_on_unknown(const std::string& name, const Source& source) {
   if (name.starts_with("work_group_") || name.starts_with("sub_group_") || name.starts_with("atomic_fetch_")) {
     return fmt::format("{} is newer than OpenCL C 1.2, and this device lacks it", name);
   }
@@ -92,7 +92,7 @@ std::string advice_on_unknown(const std::string& name, const Source& source) {
   if (const std::string_view meant = expr::closest(name, is_cuda ? cuda : opencl); !meant.empty()) {
     return fmt::format("did you mean {}?", meant);
   }
-  return "a size that the program's build defines can be set with -D NAME=VALUE";
+  return "a size that the program's build defines can be set with " + Advice{Option::define};
 }
 
 /// NVRTC's "add.cu(3): error" and PoCL's "error: add.cl:3:8:" as the "add.cu:3: error" that editors follow.
@@ -179,6 +179,12 @@ Source prepare(std::string_view text, const std::string& path, const KernelOptio
   return source;
 }
 
+Message choice_line(const std::string& name, const std::string& description) {
+  constexpr std::int64_t column = 24;
+  const std::string gap(std::max<std::int64_t>(column - std::ssize(name), 0) + 1, ' ');
+  return "\n  " + Advice{Option::kernel, name} + gap + description;
+}
+
 std::string tidy_log(std::string_view log) {
   constexpr int most_lines = 40;
   std::string tidy;
@@ -198,7 +204,7 @@ std::string tidy_log(std::string_view log) {
 }
 
 void fail_to_compile(const Source& source, std::string_view log) {
-  std::string hints;
+  Message hints;
   const bool lacks_a_name = log.find("undefined") != none || log.find("undeclared") != none ||
                             log.find("unknown type") != none || log.find("implicit declaration") != none;
   for (const auto& [name, place] : source.host_names) {
@@ -208,16 +214,18 @@ void fail_to_compile(const Source& source, std::string_view log) {
                                                            : "mark it constant, or pass it as an argument");
   }
   if (log.find("tex1D") != none || log.find("tex2D") != none || log.find("tex3D") != none) {
-    hints = "\nnote: a kernel cannot be given a texture; read from an array instead";
+    hints = Message("\nnote: a kernel cannot be given a texture; read from an array instead");
   }
   if (lacks_a_name && hints.empty()) {
     for (const std::string& header : source.missing_headers) {
-      hints += fmt::format("\nnote: \"{}\" was not found and was left out; add its folder with -I", header);
+      hints += fmt::format("\nnote: \"{}\" was not found and was left out; add its folder with ", header) +
+               Advice{Option::include_dir};
     }
     hints += "\nnote: " + advice_on_unknown(unknown_name(log), source);
   }
-  fail(ErrorKind::compile, "{} does not compile:\n{}{}", source.files[0].path,
-       tidy_log(with_users_places(log, source.text)), hints);
+  fail(ErrorKind::compile,
+       fmt::format("{} does not compile:\n{}", source.files[0].path, tidy_log(with_users_places(log, source.text))) +
+           hints);
 }
 
 }  // namespace gridstride::workbench

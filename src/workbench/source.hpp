@@ -45,6 +45,9 @@ struct Source {
 /// Finds the kernel that `options` names in `text`, the contents of `path`.
 Source prepare(std::string_view text, const std::string& path, const KernelOptions& options);
 
+/// One line of a list of kernels to choose from.
+Message choice_line(const std::string& name, const std::string& description);
+
 /// A compiler's first errors, or else its warnings, each placed as "add.cu:3".
 std::string tidy_log(std::string_view log);
 

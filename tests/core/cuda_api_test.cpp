@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "backends/cuda/api.hpp"
+#include "backends/cuda/runtime/api.hpp"
 
 #if __has_include(<cuda.h>) && __has_include(<nvrtc.h>)
 

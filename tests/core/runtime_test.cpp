@@ -6,8 +6,8 @@
 #include <list>
 #include <thread>
 
-#include "backends/cuda/compiler.hpp"
-#include "backends/opencl/launch.hpp"
+#include "backends/cuda/runtime/compiler.hpp"
+#include "backends/opencl/runtime/launch.hpp"
 #include "core/disk_cache.hpp"
 #include "core/parallel.hpp"
 #include "gridstride/gridstride.hpp"
@@ -150,8 +150,9 @@ TEST(TheDiskCache, BuildsOnceAndRebuildsWhatIsDamaged) {
 using CudaBuilds = WithNvrtc;
 
 TEST_F(CudaBuilds, FailWithTheLog) {
-  const Program broken{"matmul_plain.cu", {{"REAL", "no_such_type"}}};
-  EXPECT_TRUE(refuses([&] { cuda::build(broken, 80); }, "nvrtcCompileProgram failed on matmul_plain.cu"));
+  const Program broken{"backends/cuda/matmul/kernels/plain.cu", {{"REAL", "no_such_type"}}};
+  EXPECT_TRUE(
+      refuses([&] { cuda::build(broken, 80); }, "nvrtcCompileProgram failed on backends/cuda/matmul/kernels/plain.cu"));
   EXPECT_TRUE(refuses([&] { cuda::build(broken, 80); }, "no_such_type"));
 }
 
@@ -159,9 +160,12 @@ class OpenclBuilds : public OnEachDevice {};
 GRIDSTRIDE_ON_DEVICES(OpenclBuilds, "opencl");
 
 TEST_P(OpenclBuilds, FailWithTheLog) {
-  EXPECT_TRUE(
-      refuses([&] { opencl::function(device(), {"matmul_plain.cl", {{"REAL", "no_such_type"}}}, "matmul_dot"); },
-              "no_such_type"));
+  EXPECT_TRUE(refuses(
+      [&] {
+        opencl::function(device(), {"backends/opencl/matmul/kernels/plain.cl", {{"REAL", "no_such_type"}}},
+                         "matmul_dot");
+      },
+      "no_such_type"));
 }
 
 }  // namespace

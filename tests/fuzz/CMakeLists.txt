@@ -19,9 +19,9 @@ set(table_sources
 file(GLOB expression_sources CONFIGURE_DEPENDS RELATIVE ${src} ${src}/expr/*.cpp)
 
 set(common_sources
-  core/array.cpp core/device.cpp core/dtype.cpp core/fail.cpp core/interop.cpp core/layout.cpp core/numbers.cpp
-  core/parallel.cpp core/settings.cpp core/shape.cpp core/views.cpp io/byte_order.cpp io/input.cpp io/memory.cpp
-  io/printable.cpp)
+  core/array.cpp core/device.cpp core/dtype.cpp core/fail.cpp core/interop.cpp core/layout.cpp core/message.cpp
+  core/numbers.cpp core/parallel.cpp core/settings.cpp core/shape.cpp core/views.cpp io/byte_order.cpp io/input.cpp
+  io/memory.cpp io/printable.cpp)
 list(TRANSFORM common_sources PREPEND ${src}/)
 add_library(fuzz-common STATIC ${common_sources} small_host.cpp)
 target_include_directories(fuzz-common PUBLIC ${PROJECT_SOURCE_DIR}/include ${src})

@@ -21,7 +21,7 @@ int read_or_refuse(const std::uint8_t* data, std::size_t size, const Read& read)
     require(message.starts_with("fuzz: ") && printable(message) == message);
   };
   try {
-    read(io::Input::of_bytes("fuzz", std::string(data, data + size), check_message));
+    read(io::Input::of_bytes("fuzz", std::string(data, data + size), io::spelled(check_message, cpp_spelling())));
   } catch (const Error& error) {
     check_message(error.what());
   }

@@ -1,11 +1,11 @@
 #include <map>
 
-#include "backends/cuda/histogram_partition.hpp"
-#include "backends/cuda/launch.hpp"
-#include "backends/histogram_program.hpp"
+#include "backends/cuda/histogram/partition.hpp"
+#include "backends/cuda/runtime/launch.hpp"
+#include "backends/gpu/histogram/program.hpp"
 #include "gridstride/generate.hpp"
-#include "ops/histogram_edges.hpp"
-#include "ops/histogram_source.hpp"
+#include "ops/histogram/edges.hpp"
+#include "ops/histogram/samples.hpp"
 #include "support/checks.hpp"
 #include "support/devices.hpp"
 #include "support/property.hpp"
@@ -35,14 +35,20 @@ TEST_F(HistogramKernels, CompileForEachArchitecture) {
   const HistogramPlan many = plan_for(plain, {1'000'000, {0, 1}, DType::f64, DType::f64});
   const SampleSource values = weighted.values_of(0);
   for (const int arch : {75, 80, 90}) {
+    EXPECT_TRUE(compiles(histogram_program("backends/cuda/histogram/kernels/histogram.cu", many,
+                                           choose_tiling(many, {.shared_bytes = 1 << 22}, "packed")),
+                         arch));
     EXPECT_TRUE(compiles(
-        histogram_program("histogram.cu", many, choose_tiling(many, {.shared_bytes = 1 << 22}, "packed")), arch));
-    EXPECT_TRUE(compiles(histogram_program("histogram.cu", bytes, choose_tiling(bytes, {}, "bytes")), arch));
-    EXPECT_TRUE(compiles(histogram_program("histogram.cu", joint, choose_tiling(joint, {}, "global")), arch));
+        histogram_program("backends/cuda/histogram/kernels/histogram.cu", bytes, choose_tiling(bytes, {}, "bytes")),
+        arch));
+    EXPECT_TRUE(compiles(
+        histogram_program("backends/cuda/histogram/kernels/histogram.cu", joint, choose_tiling(joint, {}, "global")),
+        arch));
     EXPECT_TRUE(compiles(cuda::partition_program(many, {}), arch));
-    EXPECT_TRUE(compiles(range_program("histogram_range.cu", values, range_tiling(values, {})), arch));
-    EXPECT_TRUE(compiles({"histogram_clear.cu"}, arch));
-    EXPECT_TRUE(compiles({"send.cu", {{"WORDS", 508}}}, arch));
+    EXPECT_TRUE(
+        compiles(range_program("backends/cuda/histogram/kernels/range.cu", values, range_tiling(values, {})), arch));
+    EXPECT_TRUE(compiles({"backends/cuda/histogram/kernels/clear.cu"}, arch));
+    EXPECT_TRUE(compiles({"backends/cuda/runtime/kernels/send.cu", {{"WORDS", 508}}}, arch));
   }
 }
 
@@ -66,7 +72,7 @@ TEST(HistogramPrograms, DifferOnlyWhereTheirKeysDo) {
     const HistogramPlan plan =
         plan_for(samples, edges, draw.one_of<Axes>({std::nullopt, std::vector{0}, std::vector{1}}));
     const Tiling tiling = choose_tiling(plan, {}, "");
-    const std::string program = histogram_program("histogram.cu", plan, tiling).key();
+    const std::string program = histogram_program("backends/cuda/histogram/kernels/histogram.cu", plan, tiling).key();
     const std::string& known = programs.emplace(histogram_program_key(plan, tiling, {}), program).first->second;
     return known == program ? ::testing::AssertionSuccess()
                             : ::testing::AssertionFailure() << known << "\nand\n"

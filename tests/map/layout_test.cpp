@@ -5,8 +5,8 @@
 #include <numeric>
 #include <thread>
 
-#include "backends/cpu/evaluator.hpp"
-#include "backends/map_kernel.hpp"
+#include "backends/cpu/map/evaluator.hpp"
+#include "backends/gpu/map/kernel.hpp"
 #include "gridstride/generate.hpp"
 #include "gridstride/map.hpp"
 #include "gridstride/settings.hpp"
@@ -229,7 +229,7 @@ Program program_for(const std::string& text, const std::vector<NamedArray>& inpu
   plan.out = Array::empty(plan.binding.shape, plan.binding.expression->type());
   plan.layout = plan.binding.layout();
   plan.layout.strides.push_back(plan.out.strides());
-  return MapKernel(plan, gpu_map_tuning).program("map.cu");
+  return MapKernel(plan, gpu_map_tuning).program("backends/cuda/map/kernels/map.cu");
 }
 
 TEST(MapKernels, HoldNoNameAndFewNumbersOfTheUser) {
@@ -246,7 +246,7 @@ TEST_F(MapWithNvrtc, BothKernelsCompileForEachArchitecture) {
     for (const MapPath path : {MapPath::packed, MapPath::tiled}) {
       EXPECT_TRUE(compiles(program_for("bf16(sqrt(x) + n // 3 + row)", inputs, path), arch));
     }
-    EXPECT_TRUE(compiles({"index.cu"}, arch));
+    EXPECT_TRUE(compiles({"backends/cuda/index/kernels/index.cu"}, arch));
   }
 }
 

@@ -8,7 +8,7 @@
 #include <span>
 #include <sstream>
 
-#include "backends/cpu/map_loops.hpp"
+#include "backends/cpu/map/loops.hpp"
 #include "gridstride/generate.hpp"
 #include "gridstride/map.hpp"
 #include "support/checks.hpp"

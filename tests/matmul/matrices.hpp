@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "backends/matmul.hpp"
+#include "backends/plans/matmul.hpp"
 #include "gridstride/gridstride.hpp"
 #include "support/property.hpp"
 

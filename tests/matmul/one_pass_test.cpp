@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "backends/cuda/matmul_one_pass.hpp"
+#include "backends/cuda/matmul/one_pass.hpp"
 #include "matmul/matrices.hpp"
 #include "support/checks.hpp"
 #include "support/devices.hpp"
@@ -180,9 +180,9 @@ TEST_F(OnePassKernels, CompileForEachArchitectureThatHasThem) {
     return program.file == file ? compiles(program, arch) : ::testing::AssertionFailure() << "got " << program.file;
   };
   for (const int arch : {80, 90})
-    EXPECT_TRUE(compiles_for(plan_for(255, 255, 255, DType::f64), arch, "matmul_dmma.cu"));
-  EXPECT_TRUE(compiles_for(plan_for(256, 256, 256), 90, "matmul_dmma.cu"));
-  EXPECT_TRUE(compiles_for(plan_for(16384, 64, 4096), 90, "matmul_tf32.cu"));
+    EXPECT_TRUE(compiles_for(plan_for(255, 255, 255, DType::f64), arch, "backends/cuda/matmul/kernels/dmma.cu"));
+  EXPECT_TRUE(compiles_for(plan_for(256, 256, 256), 90, "backends/cuda/matmul/kernels/dmma.cu"));
+  EXPECT_TRUE(compiles_for(plan_for(16384, 64, 4096), 90, "backends/cuda/matmul/kernels/tf32.cu"));
 }
 
 }  // namespace

@@ -4,8 +4,8 @@
 #include <cmath>
 #include <numeric>
 
-#include "backends/cuda/matmul_tensor.hpp"
-#include "backends/matmul_tiles.hpp"
+#include "backends/cuda/matmul/tensor.hpp"
+#include "backends/gpu/matmul/tiles.hpp"
 #include "matmul/matrices.hpp"
 #include "support/checks.hpp"
 #include "support/devices.hpp"
@@ -368,8 +368,9 @@ using MatmulKernels = WithNvrtc;
 TEST_F(MatmulKernels, CompileForEachArchitecture) {
   for (const int arch : {75, 80, 90}) {
     const MatmulPlan plan = plan_for(4096, 4096, 4096, arch == 80 ? DType::f64 : DType::f32);
-    EXPECT_TRUE(compiles({"matmul_tiled.cu", fma_defines(plan, fma_tiles(plan.c.dtype()).back())}, arch));
-    EXPECT_TRUE(compiles({"matmul_plain.cu", {{"REAL", "float"}, {"SUMS_A_THREAD", 4}}}, arch));
+    EXPECT_TRUE(
+        compiles({"backends/cuda/matmul/kernels/tiled.cu", fma_defines(plan, fma_tiles(plan.c.dtype()).back())}, arch));
+    EXPECT_TRUE(compiles({"backends/cuda/matmul/kernels/plain.cu", {{"REAL", "float"}, {"SUMS_A_THREAD", 4}}}, arch));
     const auto choice = tensor_choice(plan_for(4096, 4096, 4096), arch);
     if (arch == 75) continue;
     const cuda::TensorPrograms programs =

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "gridstride/kernel.hpp"
-#include "workbench/sim_compile.hpp"
+#include "workbench/compile/sim.hpp"
 
 namespace gridstride::testing {
 

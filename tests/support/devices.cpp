@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "backends/cuda/compiler.hpp"
+#include "backends/cuda/runtime/compiler.hpp"
 #include "gridstride/error.hpp"
 #include "gridstride/settings.hpp"
 

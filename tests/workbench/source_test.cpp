@@ -7,7 +7,7 @@
 #include "support/devices.hpp"
 #include "support/property.hpp"
 #include "support/shell.hpp"
-#include "workbench/compile_cuda.hpp"
+#include "workbench/compile/cuda.hpp"
 #include "workbench/parse/text.hpp"
 
 namespace gridstride::testing {

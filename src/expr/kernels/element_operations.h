@@ -1,7 +1,7 @@
 // Each operation of an expression on one element, with NumPy's result for every operand, as op_NAME_TYPE.
 // Written in the C that CUDA and OpenCL share.
 
-#include "element_types.h"
+#include "expr/kernels/element_types.h"
 
 #define DEFINE_COMMON_OPERATIONS(T)                             \
   DEVICE boolean op_equal_##T(T a, T b) { return a == b; }      \

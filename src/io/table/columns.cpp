@@ -9,13 +9,18 @@
 namespace gridstride::io {
 namespace {
 
+Advice numbered(std::int64_t position) { return {Option::column_number, position}; }
+
 std::optional<std::int64_t> find_by_name(const Input& input, const std::string& name, const Headers& headers,
                                          bool exactly) {
   for (const auto& header : headers) {
     std::optional<std::int64_t> found;
     for (std::int64_t i = 0; i < std::ssize(header); ++i) {
       if (exactly ? header[i] != name : !equal_ignoring_case(header[i], name)) continue;
-      if (found) input.fail("columns {} and {} are both named {}; pick one by number", *found + 1, i + 1, quoted(name));
+      if (found) {
+        input.fail("columns " + numbered(*found) + " and " + numbered(i) + " are both named " + quoted(name) +
+                   "; pick one by number");
+      }
       found = i;
     }
     if (found) return found;
@@ -27,22 +32,24 @@ std::int64_t find_column(const Input& input, const std::string& name, const Head
   for (const bool exactly : {true, false}) {
     if (const auto position = find_by_name(input, name, headers, exactly)) return *position;
   }
-  std::int64_t number = 0;
+  int number = 0;
   const char* const end = name.data() + name.size();
-  if (std::from_chars(name.data(), end, number).ptr == end && number >= 1 && number <= width) return number - 1;
+  const bool is_number = std::from_chars(name.data(), end, number) == std::from_chars_result{end, {}};
+  if (is_number && number >= 1 && number <= width) return number - 1;
 
+  const Message missing =
+      "it has no column " + (is_number ? "'" + numbered(std::int64_t{number} - 1) + "'" : Message(quoted(name)));
   if (headers.empty()) {
-    input.fail(
-        "it has no column {}: they are numbered 1 to {}, and no row of {} names heads them; "
-        "if the first row does, say --header yes",
-        quoted(name), width, width);
+    input.fail(missing + ": they are numbered " + numbered(0) + " to " + numbered(width - 1) +
+               fmt::format(", and no row of {} names heads them; if the first row does, say ", width) +
+               Advice{Option::header, true});
   }
   constexpr std::int64_t most_listed = 30;
-  std::string list;
+  Message list;
   for (std::int64_t i = 0; i < std::min(width, most_listed); ++i) {
-    list += fmt::format("{}{} {}", i > 0 ? ", " : "", i + 1, quoted(headers[0][i]));
+    list += (i > 0 ? ", " : "") + numbered(i) + " " + quoted(headers[0][i]);
   }
-  input.fail("it has no column {}; its columns are {}{}", quoted(name), list, width > most_listed ? ", ..." : "");
+  input.fail(missing + "; its columns are " + list + (width > most_listed ? ", ..." : ""));
 }
 
 }  // namespace
@@ -55,9 +62,9 @@ std::vector<std::int64_t> pick_columns(const Input& input, const std::vector<std
   return positions;
 }
 
-std::string describe_column(const Headers& headers, std::int64_t position) {
-  if (headers.empty() || headers[0][position].empty()) return fmt::format("column {}", position + 1);
-  return fmt::format("column {} {}", position + 1, quoted(headers[0][position]));
+Message describe_column(const Headers& headers, std::int64_t position) {
+  if (headers.empty() || headers[0][position].empty()) return "column " + numbered(position);
+  return "column " + numbered(position) + " " + quoted(headers[0][position]);
 }
 
 }  // namespace gridstride::io

@@ -16,6 +16,6 @@ std::vector<std::int64_t> pick_columns(const Input& input, const std::vector<std
                                        const Headers& headers, std::int64_t width);
 
 /// "column 2 'height'", or "column 2".
-std::string describe_column(const Headers& headers, std::int64_t position);
+Message describe_column(const Headers& headers, std::int64_t position);
 
 }  // namespace gridstride::io

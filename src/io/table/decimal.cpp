@@ -43,13 +43,15 @@ void DecimalMark::report_doubt(const Input& input, char delimiter) const {
   // Semicolons part the columns where commas are decimal marks, and points are the rule everywhere else.
   const char usual = delimiter == ';' ? ',' : '.';
   if (certain_ || doubtful_cell_.empty() || (mark_ == '.' && usual == '.')) return;
+  const Message either = Advice{Option::decimal, ","} + " or " + Advice{Option::decimal, "."};
   if (mark_ != usual) {
-    input.fail("line {}: the mark in {} may be decimal or part thousands; say --decimal , or --decimal .",
-               doubtful_line_, quoted(doubtful_cell_));
+    input.fail(fmt::format("line {}: the mark in {} may be decimal or part thousands; say ", doubtful_line_,
+                           quoted(doubtful_cell_)) +
+               either);
   }
-  input.warn(
-      "line {}: the mark in {} was read as decimal, but may part thousands; --decimal , or --decimal . settles it",
-      doubtful_line_, quoted(doubtful_cell_));
+  input.warn(fmt::format("line {}: the mark in {} was read as decimal, but may part thousands; ", doubtful_line_,
+                         quoted(doubtful_cell_)) +
+             either + " settles it");
 }
 
 void CommaPairs::observe(const Record& record) {
@@ -69,11 +71,11 @@ void CommaPairs::observe(const Record& record) {
 void CommaPairs::report_doubt(const Input& input, bool below_one_word) const {
   if (!possible_ || line_ == 0) return;
   if (unlike_columns_ || below_one_word) {
-    input.fail("line {}: {} may be one number or two; say --decimal , for one, or --delimiter , for two", line_,
-               quoted(example_));
+    input.fail(fmt::format("line {}: {} may be one number or two; say ", line_, quoted(example_)) +
+               Advice{Option::decimal, ","} + " for one, or " + Advice{Option::delimiter, ","} + " for two");
   }
-  input.warn("rows such as {} were read as two numbers; --decimal , reads one, and --delimiter , confirms two",
-             quoted(example_));
+  input.warn(fmt::format("rows such as {} were read as two numbers; ", quoted(example_)) +
+             Advice{Option::decimal, ","} + " reads one, and " + Advice{Option::delimiter, ","} + " confirms two");
 }
 
 }  // namespace gridstride::io

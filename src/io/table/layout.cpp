@@ -155,14 +155,14 @@ const Row* find_header(Rows above_data, const RowJudge& judge) {
 void warn_of_skipped_data(const Input& input, Rows skipped, const Row* header, std::int64_t first_data_line) {
   for (const Row& row : skipped) {
     if (&row == header && (row.resembles_values || row.has_number())) {
-      input.warn("line {} was read as the header, though it looks like data; --header and --skip-lines settle it",
-                 row.line);
+      input.warn(fmt::format("line {} was read as the header, though it looks like data; ", row.line) +
+                 Advice{Option::header} + " and " + Advice{Option::skip_lines} + " settle it");
       return;
     }
     if (&row != header && (row.has_number() || row.resembles_values || (header != nullptr && &row > header))) {
-      input.warn(
-          "line {} was read as part of the heading, and the data as starting on line {}; --skip-lines settles it",
-          row.line, first_data_line);
+      input.warn(fmt::format("line {} was read as part of the heading, and the data as starting on line {}; ", row.line,
+                             first_data_line) +
+                 Advice{Option::skip_lines} + " settles it");
       return;
     }
   }
@@ -194,7 +194,7 @@ TableLayout infer_layout(const Input& input, const std::string& sample, const Ta
   data = first_where(header != nullptr ? header + 1 : rows.data(), data, &RowJudge::may_be_data);
   if (data == end) {
     if (!reading.fault.empty()) throw Error(ErrorKind::file, reading.fault);
-    input.fail("it holds no rows of numbers below its header, which is line {}", rows.back().line);
+    refuse_header_alone(input, rows.back().line);
   }
 
   layout.first_data_line = data->line;
@@ -202,6 +202,10 @@ TableLayout infer_layout(const Input& input, const std::string& sample, const Ta
   const bool settled = header != nullptr && options.header == true && header == rows.data() && data == header + 1;
   if (!settled) warn_of_skipped_data(input, {rows.data(), data}, header, data->line);
   return layout;
+}
+
+void refuse_header_alone(const Input& input, std::int64_t header_line) {
+  input.fail("it holds no rows of numbers below its header, which is line {}", header_line);
 }
 
 }  // namespace gridstride::io

@@ -19,4 +19,6 @@ struct TableLayout {
 /// Works out a table's form from `sample`, its first whole lines. Warnings and errors go through `input`.
 TableLayout infer_layout(const Input& input, const std::string& sample, const TableOptions& options);
 
+[[noreturn]] void refuse_header_alone(const Input& input, std::int64_t header_line);
+
 }  // namespace gridstride::io

@@ -115,12 +115,12 @@ class TableReader {
     report_doubts();
 
     const std::int64_t rows = values.size() / row_bytes;
-    if (rows == 0) input_.fail("it holds no rows of numbers below its header, which is line {}", layout_.header_line);
+    if (rows == 0) refuse_header_alone(input_, layout_.header_line);
     Table table{values.release(columns_.size() == 1 ? Shape{rows} : Shape{rows, std::ssize(columns_)}, DType::f64)};
     if (layout_.width == 1 && headers_.empty() && starts_with_count(table.values.values<double>())) {
-      input_.warn(
-          "line {0}: the first value is also the number of values after it; if it is a count, say --skip-lines {0}",
-          layout_.first_data_line);
+      input_.warn(fmt::format("line {}: the first value is also the number of values after it; if it is a count, say ",
+                              layout_.first_data_line) +
+                  Advice{Option::skip_lines, layout_.first_data_line});
     }
     if (!headers_.empty()) {
       for (const std::int64_t column : columns_) table.names.push_back(headers_[0][column]);
@@ -184,29 +184,32 @@ class TableReader {
   [[noreturn]] void fail_ragged(const Record& record) const {
     const bool first = record.line == layout_.first_data_line;
     const std::int64_t cells = std::ssize(record.cells) < layout_.width ? std::ssize(record.cells) : record.filled();
-    std::string advice;
+    Message advice;
     if (layout_.delimiter == ',' && !options_.decimal && classify(record.cells[0]) == CellKind::number &&
         std::max(cells, layout_.width) == 2) {
-      advice = "; if the commas are decimal marks, say --decimal ,";
+      advice = "; if the commas are decimal marks, say " + Advice{Option::decimal, ","};
     } else if (first) {
-      advice = fmt::format("; if the table starts below it, say --skip-lines {}", record.line);
+      advice = "; if the table starts below it, say " + Advice{Option::skip_lines, record.line};
     }
-    input_.fail("line {} has {} {}, starting with {}, but the table has {}{}", record.line, cells,
-                cells == 1 ? "cell" : "cells", quoted(record.cells[0]), layout_.width, advice);
+    input_.fail(fmt::format("line {} has {} {}, starting with {}, but the table has {}", record.line, cells,
+                            cells == 1 ? "cell" : "cells", quoted(record.cells[0]), layout_.width) +
+                advice);
   }
 
   [[noreturn]] void fail_not_a_number(const Record& record, std::int64_t column) const {
     const std::string_view cell = record.cells[column];
-    std::string advice;
+    Message advice;
     if (classify(cell) == CellKind::number) {
-      advice = fmt::format(" with '{}' as the decimal mark; --decimal sets the mark", decimal_.mark());
+      advice =
+          fmt::format(" with '{}' as the decimal mark; ", decimal_.mark()) + Advice{Option::decimal} + " sets the mark";
     } else if (record.line == layout_.first_data_line && layout_.header_line == 0 && options_.header != false) {
-      advice = "; if this line names the columns say --header yes, or else pick those with numbers by --column";
+      advice = "; if this line names the columns say " + Advice{Option::header, true} +
+               ", or else pick those with numbers by " + Advice{Option::column};
     } else if (options_.columns.empty() && layout_.width > 1) {
-      advice = "; correct it, or pick the columns to read with --column";
+      advice = "; correct it, or pick the columns to read with " + Advice{Option::column};
     }
-    input_.fail("line {}, {}: {} is not a number{}", record.line, describe_column(headers_, column), quoted(cell),
-                advice);
+    input_.fail(fmt::format("line {}, ", record.line) + describe_column(headers_, column) +
+                fmt::format(": {} is not a number", quoted(cell)) + advice);
   }
 
   void report_doubts() const {

@@ -16,14 +16,15 @@ void name_element(Finding& finding, const Region& region, const MemoryForm& form
   finding.detail = fmt::format("{} {} {}", to_string(*finding.thread), past_tense(form.kind), elements.at(offset));
 }
 
-std::string advice_past_end(const Access& access, const Region& region, int lane, std::int64_t index) {
+Message advice_past_end(const Access& access, const Region& region, int lane, std::int64_t index) {
   const Launch& launch = access.warp.machine.launch;
   const Elements elements(region, access.form.element_bytes);
   const std::int64_t per_block = launch.block.count();
   if (region.sized_at_launch) {
     const std::int64_t needed = std::max(index + 1, per_block) * elements.bytes();
-    return fmt::format("its size comes from the launch, which gave it {}: check the index, or try --shared {} or more",
-                       count_of(region.bytes, "byte"), needed);
+    return fmt::format("its size comes from the launch, which gave it {}: check the index, or try ",
+                       count_of(region.bytes, "byte")) +
+           Advice{Advice::Option::shared_bytes, needed} + " or more";
   }
   if (region.space == Space::shared && index == access.warp.thread(lane)) {
     return fmt::format("the block has {} threads for {}: make the array larger or the block smaller", per_block,
@@ -42,7 +43,7 @@ std::string advice_past_end(const Access& access, const Region& region, int lane
     return fmt::format("the launch has {:.0f} threads for {}: guard the access with an index check", threads,
                        count_of(elements.count(), "element"));
   }
-  if (elements.count() == 0) return "the array has no elements";
+  if (elements.count() == 0) return {"the array has no elements"};
   return fmt::format("the last element is {}: check the index, and the size of the array",
                      elements.at((elements.count() - 1) * elements.bytes()));
 }
@@ -78,9 +79,9 @@ void report_out_of_bounds(const Access& access, int lane, std::uint64_t address)
   const std::string whole = Elements(region, access.form.element_bytes).whole();
   if (past_end) {
     finding->message = fmt::format("{} past the end of {}", noun(access.form.kind), whole);
-    finding->advice = advice_past_end(access, region, lane, *finding->element);
+    finding->advise(advice_past_end(access, region, lane, *finding->element));
     if (const std::int64_t wrapped = *finding->element - (std::int64_t{1} << 32); wrapped < 0 && wrapped >= -65536) {
-      finding->advice = fmt::format("that index is {} as an unsigned number: guard the subtraction", wrapped);
+      finding->advise(fmt::format("that index is {} as an unsigned number: guard the subtraction", wrapped));
     }
   } else if (offset < 0) {
     finding->message = fmt::format("{} before the start of {}", noun(access.form.kind), whole);

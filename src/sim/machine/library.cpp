@@ -144,8 +144,9 @@ void trap(Warp& warp, const Instruction& instruction) {
 
 void refuse(Warp& warp, const Instruction& instruction) {
   const Code& code = warp.machine.code;
-  fail(ErrorKind::compile, "{}:{}: the simulator cannot run {}; a real device can, with `gridstride run --device`",
-       code.file, warp.line(instruction), code.refusals[instruction.mode]);
+  fail(ErrorKind::compile, fmt::format("{}:{}: the simulator cannot run {}; a real device can: run the kernel with ",
+                                       code.file, warp.line(instruction), code.refusals[instruction.mode]) +
+                               Advice{Option::device});
 }
 
 }  // namespace gridstride::sim

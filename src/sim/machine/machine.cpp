@@ -78,16 +78,17 @@ void Machine::look_up(const Warp& warp) {
   if (seconds < launch.timeout_seconds) return;
 
   const bool progressing = finished_blocks_ > 0 && last_finish_seconds_ > seconds / 2;
-  halt(warp,
-       {.kind = FindingKind::timeout,
-        .line = loop_line_ != 0 ? loop_line_ : warp.line(warp.path()),
-        .message =
-            fmt::format("{} still running after {:g} s",
-                        progressing || loop_line_ == 0 ? "the kernel was" : "this loop was", launch.timeout_seconds),
-        .detail = fmt::format("the simulator had reached block {} of {}", warp.block.number + 1, launch.grid.count()),
-        .advice = progressing
-                      ? "blocks were still finishing: use a smaller input, or raise --timeout"
-                      : "check that the loop can end; if it is only long, use a smaller input or raise --timeout"});
+  Finding timeout{
+      .kind = FindingKind::timeout,
+      .line = loop_line_ != 0 ? loop_line_ : warp.line(warp.path()),
+      .message =
+          fmt::format("{} still running after {:g} s",
+                      progressing || loop_line_ == 0 ? "the kernel was" : "this loop was", launch.timeout_seconds),
+      .detail = fmt::format("the simulator had reached block {} of {}", warp.block.number + 1, launch.grid.count())};
+  timeout.advise((progressing ? "blocks were still finishing: use a smaller input, or raise "
+                              : "check that the loop can end; if it is only long, use a smaller input or raise ") +
+                 Advice{Advice::Option::timeout});
+  halt(warp, timeout);
 }
 
 void Machine::halt(const Warp& warp, const Finding& finding) {
@@ -96,6 +97,7 @@ void Machine::halt(const Warp& warp, const Finding& finding) {
     noted->detail =
         fmt::format("in {}{}{}", to_string(*noted->thread), finding.detail.empty() ? "" : "; ", finding.detail);
     noted->advice = finding.advice;
+    noted->remedy = finding.remedy;
   }
   throw Stop{};
 }

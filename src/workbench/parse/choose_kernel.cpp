@@ -2,6 +2,7 @@
 
 #include "core/fail.hpp"
 #include "workbench/parse/signature.hpp"
+#include "workbench/source.hpp"
 
 namespace gridstride::workbench {
 namespace {
@@ -30,15 +31,14 @@ std::string sample_arguments(const Unit& unit, const Declaration& kernel) {
   return guess;
 }
 
-std::string listing(const Unit& unit, const Kernels& kernels) {
-  std::string lines;
+Message listing(const Unit& unit, const Kernels& kernels) {
+  Message lines;
   for (const Declaration* kernel : kernels) {
     std::string choice = full_name(*kernel);
     const auto namesakes = std::ranges::count(kernels, choice, [](auto* other) { return full_name(*other); });
     if (kernel->is_template) choice += "<" + sample_arguments(unit, *kernel) + ">";
     if (namesakes > 1) choice += fmt::format(":{}", kernel->tokens[0].line);
-    if (kernel->is_template) choice = fmt::format("'{}'", choice);
-    lines += fmt::format("\n  --kernel {:<24} ({})", choice, spell(kernel->parameters()));
+    lines += choice_line(choice, "(" + spell(kernel->parameters()) + ")");
   }
   return lines;
 }
@@ -50,8 +50,10 @@ Tokens implied_arguments(const Unit& unit, const Declaration& kernel) {
     const std::size_t equals = find(parameter, "=");
     const auto given = unit.macros.find(peek(parameter, equals - 1).text);
     if (given == unit.macros.end() && equals == parameter.size()) {
-      fail(ErrorKind::argument, "{0} is a template over <{1}>; give its arguments, as in --kernel '{0}<{2}>'",
-           kernel.names[0], spell(kernel.template_parameters), sample_arguments(unit, kernel));
+      fail(ErrorKind::argument,
+           fmt::format("{} is a template over <{}>; give its arguments, as in ", kernel.names[0],
+                       spell(kernel.template_parameters)) +
+               Advice{Option::kernel, fmt::format("{}<{}>", kernel.names[0], sample_arguments(unit, kernel))});
     }
     const Tokens earlier = tokenize(arguments);
     arguments += arguments.empty() ? "" : ", ";
@@ -73,11 +75,11 @@ ChosenKernel choose_kernel(const Unit& unit, const std::vector<Declaration>& dec
     if (item.kind == Declaration::Kind::kernel && item.has_body && !is_specialization) all.push_back(&item);
   }
   if (all.empty()) {
-    std::string hint;
+    Message hint;
     for (const std::string& header : unit.missing_headers)
-      hint += fmt::format("\n  \"{}\" was not found; add its folder with -I", header);
-    fail(ErrorKind::argument, "{} defines no kernel: a function marked __global__ in CUDA, or kernel in OpenCL{}", path,
-         hint);
+      hint += fmt::format("\n  \"{}\" was not found; add its folder with ", header) + Advice{Option::include_dir};
+    fail(ErrorKind::argument,
+         path + " defines no kernel: a function marked __global__ in CUDA, or kernel in OpenCL" + hint);
   }
 
   const Tokens request = tokenize(wanted);
@@ -96,14 +98,17 @@ ChosenKernel choose_kernel(const Unit& unit, const std::vector<Declaration>& dec
                   [&](auto* kernel) { return full_name(*kernel) != name || kernel->is_template != has_arguments; });
     if (exact.size() == 1) matches = exact;
   }
-  if (matches.empty()) fail(ErrorKind::argument, "{} has no kernel {}; it has{}", path, wanted, listing(unit, all));
+  if (matches.empty())
+    fail(ErrorKind::argument, fmt::format("{} has no kernel {}; it has", path, wanted) + listing(unit, all));
   if (matches.size() > 1) {
-    fail(ErrorKind::argument, "{} has {} kernels{}; choose one:{}", path, matches.size(),
-         name.empty() ? "" : " called " + name, listing(unit, matches));
+    fail(ErrorKind::argument,
+         fmt::format("{} has {} kernels{}; choose one:", path, matches.size(), name.empty() ? "" : " called " + name) +
+             listing(unit, matches));
   }
 
   const Declaration& kernel = *matches[0];
-  if (has_arguments && !kernel.is_template) fail(ErrorKind::argument, "{0} is not a template; use --kernel {0}", name);
+  if (has_arguments && !kernel.is_template)
+    fail(ErrorKind::argument, name + " is not a template; use " + Advice{Option::kernel, name});
   if (!kernel.is_template) return {&kernel, {}, full_name(kernel)};
   Tokens arguments = expand(has_arguments ? Tokens(inside(request, name_end).begin(), inside(request, name_end).end())
                                           : implied_arguments(unit, kernel),

@@ -98,7 +98,8 @@ class Preprocessor {
   void erase(TextRange range) { blank(unit_.text, range.begin, range.end); }
 
   void read_stand_in(const std::string& name) {
-    if (included_once_.insert(name).second) read(as_code(embedded_file(name)), name, stand_in_file, 0);
+    if (included_once_.insert(name).second)
+      read(as_code(embedded_file("workbench/parse/kernels/" + std::string(name))), name, stand_in_file, 0);
   }
 
   void apply_overrides(std::string& code) {

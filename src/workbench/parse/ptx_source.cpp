@@ -101,13 +101,14 @@ void read_ptx(const KernelOptions& options, Source& source) {
   std::vector<Entry> entries = entries_of(tokens);
   if (entries.empty()) fail(ErrorKind::argument, "{} defines no kernel: it has no .entry", path);
 
-  std::string choices;
-  for (const Entry& entry : entries) choices += fmt::format("\n  --kernel {:<24} {}", entry.name, entry.readable);
+  Message choices;
+  for (const Entry& entry : entries) choices += choice_line(entry.name, entry.readable);
   std::erase_if(entries, [&](const Entry& e) {
     return !options.name.empty() && options.name != e.name && options.name != e.short_name();
   });
-  if (entries.empty()) fail(ErrorKind::argument, "{} has no kernel {}; it has{}", path, options.name, choices);
-  if (entries.size() > 1) fail(ErrorKind::argument, "{} has several kernels; choose one:{}", path, choices);
+  if (entries.empty())
+    fail(ErrorKind::argument, fmt::format("{} has no kernel {}; it has", path, options.name) + choices);
+  if (entries.size() > 1) fail(ErrorKind::argument, path + " has several kernels; choose one:" + choices);
 
   const Entry& entry = entries[0];
   const Tokens readable = tokenize(entry.readable.substr(std::min(entry.readable.rfind('('), entry.readable.size())));

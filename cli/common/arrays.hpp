@@ -1,0 +1,99 @@
+#pragma once
+
+#include <cstdint>
+#include <nlohmann/json_fwd.hpp>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/command.hpp"
+#include "gridstride/io.hpp"
+#include "gridstride/plot.hpp"
+
+// How every command gets its ARRAY arguments and hands over its result.
+namespace gridstride::cli {
+
+/// Whether `word` starts as a generator does: zeros:, ones:, empty:, iota:, random: or normal:.
+bool is_generator(std::string_view word);
+
+/// Whether `word` is numbers written out, as 1,2,3 or [[1,2],[3,4]], and not the name of a file.
+bool is_list(const std::string& word);
+
+/// Whether `word` is a generator, a raw source, standard input or a file that exists.
+bool names_array(const std::string& word);
+
+class ArrayReader {
+ public:
+  /// Adds --seed, and the options that say how to read a file, such as --column.
+  void add_to(Command& command);
+
+  /// A file, a raw source, a list or a generator, on the CPU. Each call to a random generator gives other values.
+  /// `empty:` gives zeros; a command that tracks unwritten memory looks for that prefix itself.
+  Array read(const std::string& source);
+
+  /// The same source, to be read piece by piece.
+  ChunkReader open(const std::string& source, ChunkReader::Order order = ChunkReader::Order::row_major);
+
+  /// The same, with these columns of a table in place of those of --column.
+  ChunkReader open_columns(const std::string& source, const std::vector<std::string>& columns);
+
+  /// Each --column, as given.
+  const std::vector<std::string>& columns() const { return columns_; }
+
+ private:
+  Array generate(const std::string& source);
+  TableOptions table_options(const std::vector<std::string>& columns) const;
+  ChunkReader open(const std::string& source, const TableOptions& table, ChunkReader::Order order);
+
+  std::vector<std::string> columns_;
+  std::string delimiter_;
+  std::string decimal_;
+  std::string header_;
+  std::optional<std::int64_t> skip_lines_;
+  std::optional<std::int64_t> seed_;
+  std::uint64_t arrays_read_ = 0;
+  bool read_standard_input_ = false;
+};
+
+class ArrayWriter {
+ public:
+  /// Adds -o, and the options that say how to write a file.
+  void add_to(Command& command);
+
+  /// The same, with the file as a word of its own.
+  void add_as_positional(Command& command);
+
+  /// Empty without -o.
+  const std::string& path() const { return path_; }
+
+  /// --format, or else the path's extension, in lower case.
+  std::string format() const;
+
+  /// Refuses an output that could never be written, before any work is spent on it.
+  void check() const;
+
+  /// Writes a CPU array to the -o file, or else prints it, unless `json` will carry it.
+  void deliver(const Array& result, bool json) const;
+
+  /// `dtype`, `shape`, and `output` or `values`.
+  nlohmann::ordered_json to_json(const Array& result) const;
+
+ private:
+  void add_format_options(Command& command);
+  SaveOptions save_options() const;
+
+  std::string path_;
+  std::string format_;
+  bool normalize_ = false;
+};
+
+/// Prints a CPU array: cut to fit on a terminal, and otherwise whole and exact, one row a line.
+void print_array(const Array& array);
+
+/// Prints as much of a CPU array as fits the screen, and returns whether any was left out.
+bool print_excerpt(const Array& array, const Screen& screen);
+
+/// A CPU array as nested lists. JSON has no NaN or infinity, so those become "nan", "inf" and "-inf".
+nlohmann::ordered_json values_to_json(const Array& array);
+
+}  // namespace gridstride::cli

@@ -1,0 +1,184 @@
+#include "histogram/request.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+
+#include "gridstride/error.hpp"
+
+namespace gridstride::cli {
+namespace {
+
+constexpr std::size_t most_open_inputs = 16;
+constexpr std::int64_t most_default_bins = 1 << 24;
+
+[[noreturn]] void refuse(const std::string& message) { throw Error(ErrorKind::argument, "histogram: " + message); }
+
+template <class T>
+T parse(std::string_view option, std::string_view word, const char* wanted) {
+  const std::string_view digits = word.starts_with('+') ? word.substr(1) : word;
+  T value{};
+  const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), value);
+  if (error != std::errc() || end != digits.data() + digits.size())
+    refuse(fmt::format("{} takes {}, not '{}'", option, wanted, word));
+  return value;
+}
+
+template <class T>
+std::vector<T> parse_list(std::string_view option, std::string_view text, const char* wanted) {
+  std::vector<T> values;
+  for (std::size_t begin = 0; begin <= text.size();) {
+    const std::size_t end = std::min(text.find(',', begin), text.size());
+    const std::size_t start = std::min(text.find_first_not_of(' ', begin), end);
+    values.push_back(parse<T>(option, text.substr(start, end - start), wanted));
+    begin = end + 1;
+  }
+  return values;
+}
+
+/// 1e6 is a natural way to write a number of bins.
+std::int64_t parse_bins(const std::string& word) {
+  const auto count = parse<double>("--bins", word, "a whole number");
+  if (count != std::floor(count) || std::abs(count) > 1e18)
+    refuse(fmt::format("--bins takes a whole number, not '{}'", word));
+  return static_cast<std::int64_t>(count);
+}
+
+/// An option that is given once holds for every dimension.
+std::size_t use_for(std::size_t dimension, std::size_t dimensions, std::size_t uses, const char* option) {
+  if (uses == 1 || uses == dimensions) return uses == 1 ? 0 : dimension;
+  refuse(fmt::format("{} is given {} times, for {} dimension{}; give it once, or once for each array of --joint",
+                     option, uses, dimensions, dimensions == 1 ? "" : "s"));
+}
+
+/// Expressions of positions alone take their shape from the arrays, so then all are kept.
+void drop_unused_arrays(HistogramInput& input) {
+  std::vector<std::string> used;
+  for (const std::string& text : input.expressions) {
+    std::ranges::copy(summarize_map(text, input.none().inputs, {.shape = Shape{0, 1}}).names, std::back_inserter(used));
+  }
+  if (used.empty()) return;
+  std::erase_if(input.arrays, [&](const HistogramArray& array) {
+    const bool unused = std::ranges::count(used, array.name()) == 0;
+    if (unused) warn(fmt::format("the expression does not use {}", array.name()));
+    return unused;
+  });
+}
+
+/// One bin a value, within the range if that is given in whole numbers.
+std::optional<Bins> per_value_bins(DType type, const std::optional<Range>& range) {
+  std::optional<Bins> all = Bins::per_value(type);
+  if (!all || !range) return all;
+  const double width = range->high - range->low;
+  const bool is_whole = range->low == std::floor(range->low) && width == std::floor(width);
+  if (!is_whole || width < 1 || width > static_cast<double>(all->count)) return std::nullopt;
+  return Bins{static_cast<std::int64_t>(width), range};
+}
+
+}  // namespace
+
+void HistogramRequest::add_to(Command& command) {
+  command.option("ARRAY", sources, "Files, raw:TYPE:PATH or generators; NAME=ARRAY with --of. Several add up");
+  command.option("--bins", bins, "Even bins (default: one a value for 8- and 16-bit integers, otherwise 10)")
+      .shown_as("N");
+  command.option("--range", ranges, "The first and last edge (default: the least and greatest finite value)")
+      .takes(2)
+      .shown_as("LO HI");
+  command.option("--edges", edges, "Uneven bins: an array of edges, or a list such as 0,1,10,inf").shown_as("ARRAY");
+  command.flag("--bincount", bincount, "A bin for each of 0, 1, 2 ... up to the greatest value, and at least --bins");
+  command.option("--weights", weights, "Sum these instead of counting: an array, or a column of the table")
+      .shown_as("ARRAY");
+  command.option("--axis", axis, "Count along these axes only, giving a histogram for each position on the others")
+      .shown_as("K[,K...]");
+  command.flag("--joint", joint, "Each array, column or --of is a dimension; --bins, --range and --edges may repeat");
+  command.flag("--density", density, "Scale so that the integral is 1");
+  command.option("--of", expressions, "Count this expression of the named arrays, as map would compute it")
+      .shown_as("EXPRESSION");
+  reader.add_to(command);
+}
+
+std::vector<HistogramInput> HistogramRequest::open_inputs() {
+  if (sources.empty() && (expressions.empty() || weights.empty()))
+    refuse("name an array to count, such as data.npy or random:u8:1e6");
+  if (expressions.size() > 1 && !joint) refuse("several --of need --joint, which makes each a dimension");
+  const bool side_by_side = joint || !expressions.empty();
+  std::vector<HistogramInput> inputs(side_by_side ? 1 : sources.size());
+  if (!weights.empty() && weights.size() != inputs.size()) {
+    refuse(side_by_side ? "give --weights once"
+                        : fmt::format("give --weights once for each of the {} arrays", sources.size()));
+  }
+
+  const bool any_order = !side_by_side && weights.empty() && axis.empty();
+  const auto order = any_order ? ChunkReader::Order::any : ChunkReader::Order::row_major;
+  for (std::size_t k = 0; k < inputs.size(); ++k) {
+    HistogramInput& input = inputs[k];
+    std::string source;
+    for (const std::string& word : side_by_side ? sources : std::vector{sources[k]}) {
+      const std::size_t equals = expressions.empty() ? std::string::npos : word.find('=');
+      if (!expressions.empty() && equals == std::string::npos)
+        refuse(fmt::format("with --of, name each array, as in x={}", word));
+      source = word.substr(equals + 1);
+      input.arrays.emplace_back(word.substr(0, equals), [this, source, order] { return reader.open(source, order); });
+    }
+    input.expressions = expressions;
+    drop_unused_arrays(input);
+    input.columns_are_dimensions = joint && expressions.empty() && sources.size() == 1;
+    if (input.columns_are_dimensions && input.arrays[0].shape().value_or(Shape{}).size() < 2) {
+      refuse(fmt::format("--joint needs several arrays, or a table with a column for each dimension; {} is one list",
+                         source));
+    }
+    input.has_weights = !weights.empty();
+    if (input.has_weights) {
+      const std::string word = weights[k];
+      const bool is_column = !names_array(word) && !reader.columns().empty();
+      input.arrays.emplace_back("", [this, word, source, is_column] {
+        return is_column ? reader.open_columns(source, {word}) : reader.open_columns(word, {});
+      });
+    }
+    if (k >= most_open_inputs) std::ranges::for_each(input.arrays, &HistogramArray::close);
+  }
+  return inputs;
+}
+
+std::vector<Bins> HistogramRequest::bins_for(const std::vector<DType>& types) {
+  const std::size_t dimensions = types.size();
+  if (!edges.empty() && (!bins.empty() || !ranges.empty()))
+    refuse("--edges sets the bins by itself; leave out --bins and --range");
+
+  std::vector<Array> edge_arrays;
+  for (const std::string& word : edges) {
+    const bool is_list = !names_array(word) && word.find(',') != std::string::npos;
+    edge_arrays.push_back(is_list ? Array::of(parse_list<double>("--edges", word, "numbers"))
+                                  : reader.open_columns(word, {}).read_all());
+    // A row of a spreadsheet is as good a list as a column.
+    if (edge_arrays.back().ndim() == 2 && edge_arrays.back().shape(0) == 1)
+      edge_arrays.back() = edge_arrays.back().select(0, 0);
+  }
+
+  std::vector<Bins> chosen(dimensions);
+  std::vector<Bins> by_value(dimensions);
+  double by_value_total = 1;
+  for (std::size_t d = 0; d < dimensions; ++d) {
+    Bins& own = chosen[d];
+    if (bincount) own = {.count = 1, .bincount = true};
+    if (!edges.empty()) own.edges = edge_arrays[use_for(d, dimensions, edges.size(), "--edges")];
+    if (!bins.empty()) own.count = parse_bins(bins[use_for(d, dimensions, bins.size(), "--bins")]);
+    if (!ranges.empty()) {
+      const std::size_t at = 2 * use_for(d, dimensions, ranges.size() / 2, "--range");
+      own.range = {parse<double>("--range", ranges[at], "two numbers"),
+                   parse<double>("--range", ranges[at + 1], "two numbers")};
+    }
+    by_value[d] = per_value_bins(types[d], own.range).value_or(own);
+    by_value_total *= static_cast<double>(by_value[d].count);
+  }
+  return bins.empty() && edges.empty() && !bincount && by_value_total <= most_default_bins ? by_value : chosen;
+}
+
+Axes HistogramRequest::axes() const {
+  if (axis.empty()) return std::nullopt;
+  return parse_list<int>("--axis", axis, "axis numbers such as 0,1");
+}
+
+}  // namespace gridstride::cli

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "common/arrays.hpp"
+#include "histogram/input.hpp"
+
+namespace gridstride::cli {
+
+/// The words of a histogram command that say what to count, and what they come to.
+struct HistogramRequest {
+  std::vector<std::string> sources;
+  std::vector<std::string> bins;
+  std::vector<std::string> ranges;
+  std::vector<std::string> edges;
+  std::vector<std::string> weights;
+  std::vector<std::string> expressions;
+  std::string axis;
+  bool joint = false;
+  bool bincount = false;
+  bool density = false;
+  ArrayReader reader;
+
+  void add_to(Command& command);
+
+  /// One for each array that adds to the result.
+  std::vector<HistogramInput> open_inputs();
+
+  /// `types` has one for each dimension.
+  std::vector<Bins> bins_for(const std::vector<DType>& types);
+
+  Axes axes() const;
+};
+
+}  // namespace gridstride::cli

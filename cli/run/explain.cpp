@@ -1,0 +1,93 @@
+#include <fmt/core.h>
+
+#include <charconv>
+#include <cstdio>
+#include <memory>
+
+#include "common/spelling.hpp"
+#include "gridstride/io.hpp"
+#include "gridstride/kernel.hpp"
+#include "run/launch_options.hpp"
+
+namespace gridstride::cli {
+namespace {
+
+/// "2,17", or with coordinates, "1x0,5x3".
+ThreadId parse_thread(const std::string& text) {
+  ThreadId id;
+  const char* at = text.c_str();
+  const auto read = [&](std::array<std::int64_t, 3>& index, char closer) {
+    for (std::int64_t& coordinate : index) {
+      const auto [stop, error] = std::from_chars(at, text.c_str() + text.size(), coordinate);
+      at = stop + 1;
+      if (error != std::errc() || *stop != 'x') return error == std::errc() && *stop == closer;
+    }
+    return false;
+  };
+  if (read(id.block, ',') && read(id.thread, '\0')) return id;
+  throw Error(ErrorKind::argument, fmt::format("--trace takes BLOCK,THREAD, such as 0,17 or 1x0,5x3, not '{}'", text));
+}
+
+struct Explain {
+  LaunchOptions launch;
+  std::vector<std::string> ignore;
+  std::string trace;
+  std::string who;
+  std::string html;
+  std::string device;
+  bool json = false;
+
+  ExplainOptions options() const {
+    ExplainOptions options{.timeout_seconds = launch.timeout_seconds(), .who = who};
+    for (const std::string& text : ignore) options.ignore.push_back(Ignore::parse(text));
+    if (!trace.empty()) options.trace = parse_thread(trace);
+    return options;
+  }
+
+  Status run() {
+    const ExplainOptions chosen = options();
+    if (html == "-") throw Error(ErrorKind::argument, "explain prints its findings, so --html needs a file");
+    if (!html.empty()) check_writable(html);
+    const Kernel kernel = launch.load();
+    if (launch.asks_for_usage()) {
+      fmt::print("{}", launch.usage(kernel, "explain"));
+      return Status::done;
+    }
+    Explanation found = kernel.explain(launch.launch(kernel), launch.read_arguments(kernel), chosen);
+    found.respell(flag_spelling());
+    if (!html.empty()) write_file(html, found.html());
+
+    if (!found.warnings.empty()) fmt::print(stderr, "{}\n", found.warnings);
+    if (json) {
+      fmt::print("{}\n", found.json());
+    } else {
+      fmt::print("{}{}{}", found.printed, found.printed.empty() ? "" : "\n", found.text());
+    }
+    if (!trace.empty() && found.trace.count == 0) warn(fmt::format("thread {} touched no array", trace));
+    if (!who.empty() && found.who.count == 0) warn(fmt::format("no thread touched {}", who));
+    return found.has_errors() ? Status::found_fault : Status::done;
+  }
+};
+
+}  // namespace
+
+Action define_explain(Command& command) {
+  const auto explain = std::make_shared<Explain>();
+  explain->launch.add_to(command);
+  command.option("--html", explain->html, "Also write a page with the source, the findings and pictures")
+      .shown_as("FILE");
+  command.option("--trace", explain->trace, "List one thread's accesses").shown_as("BLOCK,THREAD");
+  command.option("--who", explain->who, "List the threads that touched an element, such as 'out[17]'")
+      .shown_as("ELEMENT");
+  command.option("--ignore", explain->ignore, "Silence a kind of finding, on one line or on all")
+      .shown_as("KIND[:LINE]");
+  command.option("--device", explain->device, "Always the simulator").one_of({"auto", "sim"});
+  command.flag("--json", explain->json, "Print the findings and counts as JSON");
+  command.examples(
+      "  gridstride explain add.cu --grid 8 --block 128 x=iota:f32:1000 amount=100 n=1000\n"
+      "  gridstride explain transpose.cu --size 64x64 --block 32x32 in=iota:f32:64x64 out=empty:f32:64x64 n=64 \\\n"
+      "      --who 'out[17]' --html transpose.html");
+  return [explain] { return explain->run(); };
+}
+
+}  // namespace gridstride::cli

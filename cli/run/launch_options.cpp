@@ -1,0 +1,243 @@
+#include "run/launch_options.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "common/spelling.hpp"
+#include "run/words.hpp"
+
+namespace gridstride::cli {
+namespace {
+
+using Kind = Parameter::Kind;
+
+constexpr double default_timeout_seconds = 30;
+
+Dim3 default_block(const Signature& signature, int axes) {
+  if (signature.required_block) return *signature.required_block;
+  Dim3 block = std::array<Dim3, 3>{{{256}, {16, 16}, {8, 8, 4}}}[axes - 1];
+  const std::int64_t most = signature.most_threads.value_or(block.count());
+  if (axes == 1) return {std::min(block.x, most)};
+  while (block.count() > most) (block.z > 1 ? block.z : block.y > 1 ? block.y : block.x) /= 2;
+  return block;
+}
+
+/// Runs `work`, and says in what it throws which part of the command line was being read.
+template <class Work>
+auto reading(const std::string& words, const Work& work) {
+  try {
+    return work();
+  } catch (const Error& error) {
+    throw Error(error.kind(), words + ": " + error.message());
+  }
+}
+
+Dim3 read_dim3(const Kernel& kernel, const std::string& option, const std::string& text, const Definitions& names) {
+  return reading(option + " " + text, [&] { return parse_dim3(to_string(kernel.evaluate_extents(text, names))); });
+}
+
+/// The arguments that are not arrays, so that sizes can be written in terms of them.
+Definitions numbers_among(const std::vector<std::string>& arguments) {
+  Definitions numbers;
+  for (const std::string& argument : arguments) {
+    const auto [name, value] = split_assignment(argument);
+    if (!name.empty() && value.find(':') == std::string::npos) numbers.emplace_back(name, value);
+  }
+  return numbers;
+}
+
+Array read_array(ArrayReader& reader, const std::string& source, const Parameter& parameter) {
+  if (is_generator(source)) return reader.read(source);
+  ChunkReader file = reader.open(source);
+  const bool is_text = file.format() == "text" || is_list(source);
+  const Array values = file.read_all();
+  // Bytes are left to the kernel's own check, which knows that `char` takes either sign.
+  if (const DType wanted = parameter.dtype.value_or(values.dtype());
+      !is_text && wanted != values.dtype() && size_of(wanted) + size_of(values.dtype()) > 2) {
+    refuse_option(
+        fmt::format("{} is {}, so it takes an array of {}, not of {}; make one with\n"
+                    "  gridstride convert {} {}_{}.npy --dtype {}",
+                    parameter.name, parameter.type, to_string(wanted), to_string(values.dtype()), shell_word(source),
+                    parameter.name, to_string(wanted), to_string(wanted)));
+  }
+  // Text has no type of its own. The copy is also what keeps a kernel's writes away from a mapped file.
+  Array own = Array::empty(values.shape(), is_text ? parameter.dtype.value_or(values.dtype()) : values.dtype());
+  copy(values, own);
+  if (is_text && !is_float(own.dtype()) && own.to_vector<double>() != values.to_vector<double>()) {
+    refuse_option(fmt::format("{} holds numbers that {} ({}) cannot", source, parameter.name, parameter.type));
+  }
+  return own;
+}
+
+std::string sample_value(const Parameter& parameter, bool is_output, const std::string& shape) {
+  const DType dtype = parameter.dtype.value_or(DType::u8);
+  const std::int64_t lanes = std::max<std::int64_t>(parameter.element_bytes / size_of(dtype), 1);
+  switch (parameter.kind) {
+    case Kind::array:
+      return fmt::format("{}:{}:{}{}",
+                         is_output         ? "zeros"
+                         : is_float(dtype) ? "random"
+                                           : "iota",
+                         to_string(dtype), shape, lanes > 1 ? fmt::format("x{}", lanes) : "");
+    case Kind::variable: return fmt::format("ones:{}:{}", to_string(dtype), lanes);
+    case Kind::local: return "block";
+    case Kind::value: break;
+  }
+  const bool may_be_size = is_integer(dtype) && size_of(dtype) >= 4 && parameter.count == 1;
+  std::string numbers = may_be_size ? shape.substr(0, shape.find('x')) : "1";
+  for (std::int64_t i = 1; i < parameter.count; ++i) numbers += ",1";
+  return numbers;
+}
+
+}  // namespace
+
+void LaunchOptions::add_to(Command& command) {
+  command.option("FILE", file, "A .cu, .cl or .ptx file, or a whole program; its host code is left out").required();
+  command.option("ARGUMENT", arguments, "NAME=ARRAY or NAME=NUMBER for each parameter, or the values alone in order");
+  command.option("--kernel", kernel, "Which kernel, if there are several; a template as 'tiled<16>'").shown_as("NAME");
+  command.option("--grid", grid, "Blocks (work-groups) in the launch, x first: 8 or 4x4").shown_as("XxY");
+  command.option("--block", block, "Threads in a block, x first: 128 or TILExTILE").shown_as("XxY");
+  command.option("--size", size, "In place of --grid: threads in all, rounded up to whole blocks").shown_as("XxY");
+  command.option("--shared", shared, "Bytes of dynamic shared memory: 1024 or 'block*4'").shown_as("BYTES");
+  command.option("-D,--define", defines, "Set a macro or a constant, over the file's own value").shown_as("NAME=VALUE");
+  command.option("-I,--include", include_dirs, "Look for headers in this folder too").shown_as("DIR");
+  command.option("--timeout", timeout, "Stop a kernel after this long (default 30)").shown_as("SECONDS");
+  reader.add_to(command);
+}
+
+Kernel LaunchOptions::load() const {
+  KernelOptions options{.name = kernel, .include_dirs = include_dirs};
+  for (const std::string& define : defines) {
+    const std::size_t equals = define.find('=');
+    options.defines.emplace_back(define.substr(0, equals),
+                                 equals == std::string::npos ? "1" : define.substr(equals + 1));
+  }
+  return Kernel(file, options);
+}
+
+bool LaunchOptions::asks_for_usage() const {
+  return arguments.empty() && grid.empty() && size.empty() && block.empty();
+}
+
+Definitions LaunchOptions::names(const Kernel& loaded) const {
+  const KernelLaunch shape = threads(loaded);
+  const auto volume = [](const Dim3& d) { return fmt::format("{}*{}*{}", d.x, d.y, d.z); };
+  Definitions all{{"block", volume(shape.block)}, {"grid", volume(shape.grid)}};
+  for (auto& number : numbers_among(arguments)) all.push_back(std::move(number));
+  return all;
+}
+
+KernelLaunch LaunchOptions::threads(const Kernel& loaded) const {
+  if (!grid.empty() && !size.empty())
+    refuse_option("give --grid, which counts blocks, or --size, which counts threads, but not both");
+  if (size.empty() && (grid.empty() || block.empty())) {
+    refuse_option(fmt::format("say how many threads to launch, with --grid and --block, or with --size\n  {}",
+                              loaded.signature().text));
+  }
+  const Definitions numbers = numbers_among(arguments);
+  if (size.empty()) return {read_dim3(loaded, "--grid", grid, numbers), read_dim3(loaded, "--block", block, numbers)};
+  const Dim3 wanted = read_dim3(loaded, "--size", size, numbers);
+  const int axes = wanted.z > 1 ? 3 : wanted.y > 1 ? 2 : 1;
+  const Dim3 each =
+      block.empty() ? default_block(loaded.signature(), axes) : read_dim3(loaded, "--block", block, numbers);
+  return {grid_covering(wanted, each), each};
+}
+
+std::int64_t LaunchOptions::shared_bytes(const Kernel& loaded) const {
+  if (shared.empty()) return 0;
+  return reading("--shared " + shared, [&] { return element_count(loaded.evaluate_extents(shared, names(loaded))); });
+}
+
+KernelLaunch LaunchOptions::launch(const Kernel& loaded) const {
+  KernelLaunch shape = threads(loaded);
+  if (unsized_locals(loaded).empty()) shape.shared_bytes = shared_bytes(loaded);
+  return shape;
+}
+
+std::vector<const Parameter*> LaunchOptions::unsized_locals(const Kernel& loaded) const {
+  std::vector<const Parameter*> locals;
+  if (shared.empty() || arguments.size() >= loaded.signature().parameters.size()) return locals;
+  for (const Parameter& parameter : loaded.signature().parameters) {
+    const auto names_it = [&](const std::string& word) { return split_assignment(word).first == parameter.name; };
+    if (parameter.kind == Kind::local && std::ranges::none_of(arguments, names_it)) locals.push_back(&parameter);
+  }
+  return locals;
+}
+
+std::vector<KernelArgument> LaunchOptions::read_arguments(const Kernel& loaded) const {
+  std::vector<std::string> given_names;
+  std::vector<std::string> values;
+  for (const std::string& argument : arguments) {
+    const auto [name, value] = split_assignment(argument);
+    given_names.push_back(name);
+    values.push_back(value);
+  }
+  const auto locals = unsized_locals(loaded);
+  for (const Parameter* local : locals) {
+    given_names.push_back(local->name);
+    values.push_back(fmt::format("zeros:u8:{}", shared_bytes(loaded) / std::ssize(locals)));
+  }
+  const std::vector<std::size_t> indices = loaded.signature().match(given_names);
+  const Definitions known = names(loaded);
+
+  ArrayReader fresh = reader;
+  std::vector<KernelArgument> read;
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const Parameter& parameter = loaded.signature().parameters[indices[i]];
+    const std::string& value = values[i];
+    const bool is_number = value == "null" || value.find_first_not_of("0123456789+-.e") == std::string::npos;
+    const bool is_array = is_generator(value) || (parameter.kind == Kind::array && !is_number) ||
+                          (names_array(value) && (parameter.kind == Kind::array || parameter.kind == Kind::variable)) ||
+                          (is_list(value) && value.starts_with('['));
+    if (is_array) {
+      read.emplace_back(parameter.name, read_array(fresh, with_shape_resolved(value, loaded), parameter));
+      read.back().unwritten = value.starts_with("empty:");
+    } else {
+      read.emplace_back(parameter.name, replace_words(value, [&](const std::string& word) {
+                          const auto found =
+                              std::ranges::find(known.rbegin(), known.rend(), word, &Definitions::value_type::first);
+                          return found == known.rend() || word == parameter.name ? word : "(" + found->second + ")";
+                        }));
+    }
+  }
+  return read;
+}
+
+std::string LaunchOptions::with_shape_resolved(const std::string& source, const Kernel& loaded) const {
+  if (!is_generator(source) || std::ranges::count(source, ':') != 2 || source.ends_with(':')) return source;
+  const std::size_t shape = source.rfind(':') + 1;
+  return source.substr(0, shape) +
+         reading(source, [&] { return to_string(loaded.evaluate_extents(source.substr(shape), names(loaded))); });
+}
+
+double LaunchOptions::timeout_seconds() const {
+  const double seconds = timeout.value_or(default_timeout_seconds);
+  if (!(seconds > 0)) refuse_option(fmt::format("--timeout takes a number of seconds above 0, not {}", seconds));
+  return std::min(seconds, 1e8);
+}
+
+std::string LaunchOptions::usage(const Kernel& loaded, const std::string& command) const {
+  const Signature& signature = loaded.signature();
+  const std::string shape = std::array{"1024", "64x64", "16x16x16"}[signature.dimensions - 1];
+  std::string text = signature.text + "\n";
+  std::string line = fmt::format("gridstride {} {}", command, shell_word(file));
+  if (!kernel.empty()) line += " --kernel " + shell_word(kernel);
+  for (const std::string& define : defines) line += " -D " + shell_word(define);
+  for (const std::string& folder : include_dirs) line += " -I " + shell_word(folder);
+  line += fmt::format(" --size {} --block {}", shape, to_string(default_block(signature, signature.dimensions)));
+  if (signature.uses_dynamic_shared) line += " --shared 'block*8'";
+
+  const auto is_array = [](const Parameter& p) { return p.kind == Kind::array; };
+  const bool has_input = std::ranges::any_of(signature.parameters, [&](auto& p) { return is_array(p) && p.read_only; });
+  for (const Parameter& parameter : signature.parameters) {
+    if (parameter.kind == Kind::variable) text += fmt::format("  {}: {}\n", parameter.name, parameter.type);
+    if (!parameter.required) continue;
+    line += fmt::format(" {}={}", parameter.name, sample_value(parameter, has_input && !parameter.read_only, shape));
+  }
+  return fmt::format("{}\nA command to start from:\n  {}\n", text, line);
+}
+
+}  // namespace gridstride::cli

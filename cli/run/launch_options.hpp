@@ -1,0 +1,60 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/arrays.hpp"
+#include "common/command.hpp"
+#include "gridstride/kernel.hpp"
+
+namespace gridstride::cli {
+
+/// The options that `run` and `explain` share: which kernel, how to launch it, and with what.
+/// Nothing here starts CUDA or OpenCL.
+struct LaunchOptions {
+  std::string file;
+  std::string kernel;
+  std::string grid;
+  std::string block;
+  std::string size;
+  std::string shared;
+  std::vector<std::string> defines;
+  std::vector<std::string> include_dirs;
+  std::vector<std::string> arguments;
+  std::optional<double> timeout;
+  ArrayReader reader;
+
+  /// Adds FILE, NAME=VALUE..., --kernel, --grid, --block, --size, --shared, -D, -I, --timeout and --seed.
+  void add_to(Command& command);
+
+  Kernel load() const;
+
+  /// Whether the command line names a kernel and nothing else. The command then prints `usage`.
+  bool asks_for_usage() const;
+
+  KernelLaunch launch(const Kernel& loaded) const;
+
+  /// Each has its parameter's name. The arrays are fresh, contiguous and on the CPU, and the same on every call.
+  std::vector<KernelArgument> read_arguments(const Kernel& loaded) const;
+
+  /// An ARRAY whose shape, as in "zeros:f32:NxN", has been worked out.
+  std::string with_shape_resolved(const std::string& source, const Kernel& loaded) const;
+
+  double timeout_seconds() const;
+
+  /// The signature, and a `gridstride COMMAND` line to start from.
+  std::string usage(const Kernel& loaded, const std::string& command) const;
+
+ private:
+  KernelLaunch threads(const Kernel& loaded) const;
+  std::int64_t shared_bytes(const Kernel& loaded) const;
+
+  /// What a size may name beside the file's constants: `block`, `grid` and the arguments that are numbers.
+  Definitions names(const Kernel& loaded) const;
+
+  /// The OpenCL `local` pointers that divide --shared between them.
+  std::vector<const Parameter*> unsized_locals(const Kernel& loaded) const;
+};
+
+}  // namespace gridstride::cli

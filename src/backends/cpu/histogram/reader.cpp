@@ -1,0 +1,71 @@
+#include "backends/cpu/histogram/reader.hpp"
+
+#include <cstring>
+#include <utility>
+
+#include "expr/lower.hpp"
+
+namespace gridstride::cpu {
+namespace {
+
+constexpr std::int64_t buffer_bytes = histogram_block * 8;
+
+/// Some of the source's views, with the rows' axes ahead of the others.
+Layout layout_of(const SampleSource& source, int first_view, std::size_t views) {
+  Layout layout{source.rows.shape, {}};
+  layout.shape.insert(layout.shape.end(), source.along.shape.begin(), source.along.shape.end());
+  for (std::size_t view = first_view; view < first_view + views; ++view) {
+    Strides& strides = layout.strides.emplace_back(source.rows.strides[view]);
+    strides.insert(strides.end(), source.along.strides[view].begin(), source.along.strides[view].end());
+  }
+  return layout.collapsed();
+}
+
+}  // namespace
+
+ValueReader::ValueReader(const SampleSource& source, const SampleValue& value, DType wanted)
+    : element_size_(size_of(value.type)) {
+  if (value.binding != nullptr) {
+    const std::size_t views = value.binding->inputs.size() + value.expression()->coordinates.size();
+    evaluator_.emplace(*value.binding, layout_of(source, value.first_view, views), histogram_block);
+  } else {
+    const Layout layout = layout_of(source, value.first_view, 1);
+    elements_ = static_cast<const std::byte*>(source.views[value.first_view].array->data());
+    walk_.emplace(layout.shape, layout.strides.front());
+  }
+
+  DType type = expr::working_type(value.type);
+  if (type == DType::f16 || type == DType::bf16)
+    casts_.push_back(cast_loop(std::exchange(type, DType::f32), DType::f32));
+  if (type != wanted) casts_.push_back(cast_loop(type, wanted));
+  buffers_.resize((1 + casts_.size()) * buffer_bytes);
+}
+
+const std::byte* ValueReader::read_stored(std::int64_t begin, std::int64_t count) {
+  std::byte* const gathered = buffers_.data();
+  const bool whole_groups = count % loop_group == 0;
+  if (evaluator_) {
+    const std::byte* const evaluated = evaluator_->block(begin, count);
+    return whole_groups ? evaluated : static_cast<std::byte*>(std::memcpy(gathered, evaluated, count * element_size_));
+  }
+  for (std::int64_t done = 0; done < count;) {
+    const Patch patch = walk_->patch_at(begin + done, count - done);
+    if (patch.size() == count && patch.is_dense() && whole_groups) return elements_ + patch.offset * element_size_;
+    gather(elements_, patch, element_size_, gathered + done * element_size_);
+    done += patch.size();
+  }
+  return gathered;
+}
+
+const void* ValueReader::read(std::int64_t begin, std::int64_t count) {
+  const void* values = read_stored(begin, count);
+  std::byte* into = buffers_.data();
+  for (const Loop cast : casts_) {
+    into += buffer_bytes;
+    cast(values, nullptr, nullptr, into, count);
+    values = into;
+  }
+  return values;
+}
+
+}  // namespace gridstride::cpu

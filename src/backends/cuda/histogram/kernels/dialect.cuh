@@ -1,0 +1,42 @@
+// CUDA's words for what the histogram's shared code in gpu/histogram/kernels needs, and then that code's common part.
+
+#include "backends/cuda/runtime/kernels/prelude.cuh"
+
+#include "expr/kernels/element_types.h"
+
+#define GLOBAL
+#define SHARED
+#define bits_of_f64 __double_as_longlong
+#define saturate __saturatef
+
+#if WEIGHTED
+using Counter = f64;
+using Total = f64;
+#else
+using Counter = u32;
+using Total = u64;
+#endif
+
+DEVICE u32 thread_index() { return threadIdx.x; }
+DEVICE u32 block_index() { return blockIdx.x; }
+DEVICE u32 block_count() { return gridDim.x; }
+DEVICE void sync_block() { __syncthreads(); }
+
+// Counting starts while `clear` is still zeroing the results. The samples were complete before that one began.
+DEVICE void wait_for_results() { wait_for_earlier_kernels(); }
+
+DEVICE Counter add_shared(Counter* counter, Counter amount) { return atomicAdd(counter, amount); }
+DEVICE void add_global(Total* total, Counter amount) { atomicAdd(total, static_cast<Total>(amount)); }
+DEVICE u32 clear_shared_bits(u32* word, u32 bits) { return atomicAnd(word, ~bits); }
+DEVICE u32 claim_shared(u32* word, u32 claim) { return atomicCAS(word, 0, claim); }
+
+#define ARRAY_PARAMETER(view, T, Word, Whole) const T* __restrict__ array##view,
+#define ARRAY_ARGUMENT(view, T, Word, Whole) array##view,
+
+extern __shared__ __align__(16) u8 shared_memory[];
+
+#include "backends/gpu/histogram/kernels/samples.h"
+
+#include "backends/gpu/histogram/kernels/rules.h"
+
+#include "generated.h"

@@ -1,0 +1,98 @@
+#include "backends/cuda/histogram/partition.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "backends/cuda/runtime/launch.hpp"
+#include "backends/gpu/histogram/program.hpp"
+#include "core/numbers.hpp"
+
+namespace gridstride::cuda {
+namespace {
+
+// For a million bins and 1 GiB on an H200: 811 us, against 826 to 846 for blocks of 512 with 16 or 32 samples a thread.
+constexpr std::int64_t threads = 256;
+constexpr std::int64_t samples_a_thread = 32;
+constexpr std::int64_t resident_blocks = 3;  // a fourth would leave too few registers for the samples
+constexpr std::int64_t tile_size = threads * samples_a_thread;
+constexpr std::int64_t most_buckets = threads - 1;
+constexpr std::int64_t most_scratch_bytes = 512 * mib;
+
+/// As the kernels declare it.
+struct Round {
+  std::int64_t first_tile;
+  int tiles;
+  int buckets;
+  int column_bits;
+  CUdeviceptr keys, starts, totals;
+};
+
+int floor_log2(std::int64_t value) { return static_cast<int>(std::bit_width(static_cast<std::uint64_t>(value))) - 1; }
+
+int bucket_bits(const GpuLimits& limits) { return std::min(floor_log2((limits.shared_bytes - 4 * kib) / 4), 15); }
+
+std::int64_t bucket_count(const HistogramPlan& plan, const GpuLimits& limits) {
+  return ceil_div(plan.slots(), std::int64_t{1} << bucket_bits(limits));
+}
+
+Tiling tiling_for(const HistogramPlan& plan, const GpuLimits& limits) {
+  std::int64_t table_bytes = 0;
+  for (const BinRule& rule : plan.rules) table_bytes += rule.table.bytes();
+  const bool tables_fit = table_bytes > 0 && table_bytes + 24 * kib <= limits.shared_bytes / resident_blocks;
+  return {.reading = Reading(plan.source),
+          .tables_are_shared = tables_fit,
+          .team = threads,
+          .shared_bytes = tables_fit ? table_bytes : 0};
+}
+
+}  // namespace
+
+bool can_partition(const HistogramPlan& plan, const GpuLimits& limits) {
+  return !plan.source.weight && plan.source.row_count() == 1 && bucket_count(plan, limits) <= most_buckets;
+}
+
+Program partition_program(const HistogramPlan& plan, const GpuLimits& limits) {
+  Program program = histogram_program("backends/cuda/histogram/kernels/partition.cu", plan, tiling_for(plan, limits));
+  program.defines.emplace_back("SAMPLES_A_THREAD", samples_a_thread);
+
+  program.defines.emplace_back("RESIDENT_BLOCKS", resident_blocks);
+  program.defines.emplace_back("BUCKET_BITS", bucket_bits(limits));
+  return program;
+}
+
+void count_by_partition(const HistogramPlan& plan, const Array& tables, const GpuLimits& limits, const Queue& queue) {
+  const Program program = partition_program(plan, limits);
+  const Function partition = function(queue.device, program, "partition");
+  const Function count_buckets = function(queue.device, program, "count_buckets");
+  const Tiling tiling = tiling_for(plan, limits);
+
+  const std::int64_t buckets = bucket_count(plan, limits);
+  const std::int64_t tiles = ceil_div(plan.source.row_length(), tile_size);
+  const std::int64_t scratch_bytes = std::min(most_scratch_bytes, queue.device.info().memory_bytes / 64);
+  const std::int64_t tiles_a_round = std::min(tiles, scratch_bytes / (2 * tile_size));
+  const Array keys = queue.empty({tiles_a_round, tile_size}, DType::u16);
+  const Array starts = queue.empty({tiles_a_round, buckets + 1}, DType::u16);
+  const Array totals = queue.zeros({ceil_div(tiles, tiles_a_round), buckets}, DType::u64);
+  if (plan.unset) queue.device.runtime().zero(*plan.unset, queue.stream);
+
+  for (std::int64_t first = 0; first < tiles; first += tiles_a_round) {
+    const Round round{first,
+                      static_cast<int>(std::min(tiles_a_round, tiles - first)),
+                      static_cast<int>(buckets),
+                      std::min(floor_log2(2 * threads / (buckets + 1)), 5),
+                      address(queue, keys),
+                      address(queue, starts),
+                      address(queue, totals.select(0, first / tiles_a_round))};
+    Arguments arguments = count_arguments(plan, tiling, tables);
+    arguments.add(round);
+    launch(queue, partition,
+           {{std::min<std::int64_t>(round.tiles, resident_blocks * limits.multiprocessors)},
+            {threads},
+            tiling.shared_bytes},
+           arguments);
+    launch(queue, count_buckets, {{limits.multiprocessors}, {1024}, 4 * ((std::int64_t{1} << bucket_bits(limits)) + 1)},
+           Arguments::of(round, plan.bins, plan.counts, plan.outside));
+  }
+}
+
+}  // namespace gridstride::cuda

@@ -1,9 +1,0 @@
-// The entry point of histogram_range.h.
-
-#include "histogram_dialect.cuh"
-#include "histogram_range.h"
-
-extern "C" __global__ void __launch_bounds__(TEAM)
-    range(EACH_ARRAY(ARRAY_PARAMETER) Walk walk, Rules rules, REAL* findings) {
-  find_range({EACH_ARRAY(ARRAY_ARGUMENT)}, &walk, &rules, findings, reinterpret_cast<REAL*>(shared_memory));
-}

@@ -1,0 +1,38 @@
+// Copies from global to shared memory that bypass the registers. Before sm_80 they are plain loads and stores.
+
+#include "backends/cuda/runtime/kernels/prelude.cuh"
+
+// Copies `valid` bytes, and fills the rest of `bytes` with zeros. Both addresses are multiples of `bytes`.
+template <int bytes>
+__device__ void copy_async(void* into, const void* from, int valid = bytes) {
+#if __CUDA_ARCH__ >= 800
+  const u32 address = __cvta_generic_to_shared(into);
+  if constexpr (bytes == 16) {
+    asm volatile("cp.async.cg.shared.global.L2::256B [%0], [%1], 16, %2;" ::"r"(address), "l"(from), "r"(valid)
+                 : "memory");
+  } else {
+    asm volatile("cp.async.ca.shared.global.L2::256B [%0], [%1], %3, %2;" ::"r"(address), "l"(from), "r"(valid),
+                 "n"(bytes)
+                 : "memory");
+  }
+#else
+#pragma unroll
+  for (int word = 0; word < bytes / 4; ++word)
+    static_cast<u32*>(into)[word] = word * 4 < valid ? __ldg(static_cast<const u32*>(from) + word) : 0;
+#endif
+}
+
+// Closes a group of this thread's copies.
+__device__ inline void commit_copies() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.commit_group;" ::: "memory");
+#endif
+}
+
+// Waits for all of this thread's groups but the latest `still_open`.
+template <int still_open>
+__device__ void wait_for_copies() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.wait_group %0;" ::"n"(still_open) : "memory");
+#endif
+}

@@ -1,0 +1,121 @@
+// The shape of a product, as backends/matmul.hpp declares it, and the last step that all its kernels share.
+
+#include "backends/cuda/runtime/kernels/prelude.cuh"
+
+struct OperandStrides {
+  i64 batch, line, k;
+};
+
+struct OutputStrides {
+  i64 batch, row, column;
+
+  __device__ i64 offset(i64 b, i64 r, i64 c) const { return b * batch + r * row + c * column; }
+};
+
+struct Geometry {
+  i64 batches, m, n, k;
+  OperandStrides a, b;
+  OutputStrides c;
+};
+
+// Neighbours that travel in one access.
+template <class T, int count>
+struct alignas(count * sizeof(T) < 16 ? count * sizeof(T) : 16) Run {
+  T at[count];
+};
+
+template <class T>
+using Quad = Run<T, 4>;
+
+// c = alpha * sum + beta * addend. The addend may be c itself. With beta at zero, it is never read.
+template <class T>
+struct Output {
+  T* data;
+  OutputStrides strides;
+  T alpha, beta;
+  const T* addend;
+  OutputStrides addend_strides;
+
+  // The same output, counted from this element.
+  __device__ Output from(i64 batch, i64 row, i64 column) const {
+    Output moved = *this;
+    moved.data += strides.offset(batch, row, column);
+    moved.addend += addend_strides.offset(batch, row, column);
+    return moved;
+  }
+
+  __device__ T scaled(T sum, T added) const { return fma(alpha, sum, beta * added); }
+
+  __device__ void store(T sum) const { *data = beta == 0 ? alpha * sum : scaled(sum, *addend); }
+
+  // Neighbours in a row: all of them in one access where that is possible, or else those in `wanted`.
+  template <int count>
+  __device__ void store(Run<T, count> sums, u32 wanted) const {
+#pragma unroll
+    for (int j = 0; j < count; ++j) {
+      T& sum = sums.at[j];
+      sum = beta != 0 && wanted >> j & 1 ? scaled(sum, addend[j * addend_strides.column]) : alpha * sum;
+    }
+    if (wanted == (1 << count) - 1 && strides.column == 1 &&
+        reinterpret_cast<u64>(data) % alignof(Run<T, count>) == 0) {
+      *reinterpret_cast<Run<T, count>*>(data) = sums;
+      return;
+    }
+#pragma unroll
+    for (int j = 0; j < count; ++j) {
+      if (wanted >> j & 1) data[j * strides.column] = sums.at[j];
+    }
+  }
+};
+
+// A mask of the first `count` of four.
+__device__ inline u32 first_of_four(i64 count) { return count >= 4 ? 0b1111 : count <= 0 ? 0 : (1u << count) - 1; }
+
+__device__ constexpr i64 ceil_div(i64 value, i64 step) { return (value + step - 1) / step; }
+
+struct TilePosition {
+  u32 batch, row, column;
+};
+
+// Walks down bands of `band` tile rows, so that the tiles in flight share their inputs in the L2 cache.
+__device__ inline TilePosition tile_position(u32 tile, u32 rows, u32 columns, u32 band) {
+  const u32 batch = tile / (rows * columns);
+  tile -= batch * rows * columns;
+  const u32 top = tile / (band * columns) * band;
+  tile -= top * columns;
+  const u32 height = min(band, rows - top);
+  return {batch, top + tile % height, tile / height};
+}
+
+// The sum of one value from each thread of the block, for thread 0, always added in the same order.
+template <class T>
+__device__ T block_sum(T value) {
+  __shared__ T warp_sums[32];
+  for (int distance = warp_size / 2; distance > 0; distance /= 2) value += __shfl_down_sync(all_lanes, value, distance);
+  __syncthreads();
+  if (threadIdx.x % warp_size == 0) warp_sums[threadIdx.x / warp_size] = value;
+  __syncthreads();
+  if (threadIdx.x == 0) {
+    for (int warp = 1; warp < blockDim.x / warp_size; ++warp) value += warp_sums[warp];
+  }
+  return value;
+}
+
+// Steps first, first + stride ... of a dot product.
+template <class T>
+__device__ T partial_dot(const T* a, const T* b, const Geometry& g, i64 first, i64 end, int stride) {
+  constexpr int in_flight = 8;
+  const i64 a_step = stride * g.a.k, b_step = stride * g.b.k;
+  a += first * g.a.k, b += first * g.b.k;
+  T sum = 0;
+  i64 k = first;
+  for (; k + (in_flight - 1) * stride < end; k += in_flight * stride) {
+    T x[in_flight], y[in_flight];
+#pragma unroll
+    for (int i = 0; i < in_flight; ++i, a += a_step, b += b_step) x[i] = __ldg(a), y[i] = __ldg(b);
+#pragma unroll
+    for (int i = 0; i < in_flight; ++i) sum = fma(x[i], y[i], sum);
+  }
+  for (; k < end; k += stride, a += a_step, b += b_step) sum = fma(*a, *b, sum);
+  return sum;
+}

@@ -1,0 +1,162 @@
+// The guard: decides, output by output, whether a sum from the tensor cores can be trusted, and stores it if so.
+//
+// A faint value errs by at most 2^-25 of a scaled unit. By Cauchy and Schwarz, the faint values of a row cost a sum at
+// most 2^-25 * sqrt(their count * the column's sum of squares), and likewise for a column's. |sum| is never more than
+// |A||B|, so a sum that is large beside that cost keeps the promise. So does a zero, if the row's values end before
+// the column's begin or the other way round. Any other is left for matmul_repair.
+//
+// A warp judges a strip of 16 x 64 outputs, and leaves a verdict: 0 if it trusts them all, the places of up to four
+// that it does not, or `whole_strip`.
+
+#include "backends/cuda/matmul/kernels/halves.cuh"
+
+constexpr int strip_rows = 16;
+constexpr int strip_columns = 64;
+constexpr int strips_in_tile = panel_lines / strip_rows * (panel_lines / strip_columns);
+constexpr int strip_sums = strip_rows * strip_columns / warp_size;
+constexpr int most_named = 4;
+constexpr u64 whole_strip = ~u64{0};
+
+// A strip within the output's tiles of 128 x 128.
+struct Strip {
+  TilePosition tile;
+  int row;  // of its corner, within the tile
+  int column;
+
+  __device__ i64 top() const { return i64{tile.row} * panel_lines + row; }
+  __device__ i64 left() const { return i64{tile.column} * panel_lines + column; }
+
+  __device__ const LineFacts* row_facts(const TensorJob& job) const {
+    return job.a_halves.facts + job.a_halves.band_index(tile.batch, tile.row) * panel_lines + row;
+  }
+  __device__ const LineFacts* column_facts(const TensorJob& job) const {
+    return job.b_halves.facts + job.b_halves.band_index(tile.batch, tile.column) * panel_lines + column;
+  }
+
+  __device__ i64 number(const TensorJob& job) const {
+    const i64 tile_number = (i64{tile.batch} * job.a_halves.bands + tile.row) * job.b_halves.bands + tile.column;
+    return tile_number * strips_in_tile + in_tile(row, column);
+  }
+
+  __device__ static int in_tile(int row, int column) { return row / strip_rows * 2 + column / strip_columns; }
+
+  __device__ static Strip numbered(const TensorJob& job, i64 number) {
+    const u32 tile = number / strips_in_tile, across = job.b_halves.bands, down = job.a_halves.bands;
+    const int within = number % strips_in_tile;
+    return {{tile / across / down, tile / across % down, tile % across},
+            within / 2 * strip_rows,
+            within % 2 * strip_columns};
+  }
+};
+
+// The tensor cores leave a lane with two rows by four quads of columns: its sums 8q + 2r + {0, 1, 4, 5}.
+__device__ inline int row_of(int lane, int r) { return line_in_slot(lane / 4 + 8 * r); }
+__device__ inline int column_of(int lane, int q) { return 16 * q + lane % 4 * 4; }
+__device__ constexpr int sum_index(int r, int q, int j) { return 8 * q + 2 * r + j / 2 * 4 + j % 2; }
+
+// What a row brings to each of its sums.
+struct Row {
+  __device__ Row(const TensorJob& job, LineFacts facts)
+      : unscale(facts.unscale),
+        faint(facts.faint * job.caution),
+        energy(facts.energy * job.caution),
+        shrinkage(facts.inexact * job.shrinkage) {}
+
+  __device__ bool is_large(f32 sum, f32 column_faint, f32 column_energy) const {
+    return sum * sum >= fmaf(faint, column_energy, energy * column_faint);
+  }
+
+  // The two powers of two may together leave the range of a float, although the output does not.
+  __device__ bool can_unscale(f32 column_unscale) const {
+    return unscale * column_unscale > 0 & unscale * column_unscale <= 0x1p127f;
+  }
+
+  // Lines that halves hold exactly, such as small whole numbers, may well have an exact sum, which must stay so.
+  __device__ f32 output(f32 sum, f32 column_unscale, bool is_column_inexact) const {
+    if (is_column_inexact) sum = fmaf(sum, shrinkage, sum);
+    return sum * (unscale * column_unscale);
+  }
+
+  f32 unscale, faint, energy, shrinkage;
+};
+
+// Turns each lane's mask of doubted outputs, bit 16r + 4q + j, into the verdict.
+__device__ inline u64 name_doubts(u32 doubted, Doubts* doubts) {
+  const int lane = threadIdx.x % warp_size;
+  const int count = __reduce_add_sync(all_lanes, __popc(doubted));
+  if (lane == 0) atomicAdd(count > most_named ? &doubts->strips : &doubts->elements, count > most_named ? 1 : count);
+  if (count > most_named) return whole_strip;
+  u64 verdict = 0;
+  for (int named = 0; named < count; ++named) {
+    const int owner = __ffs(__ballot_sync(all_lanes, doubted != 0)) - 1;
+    const int bit = __shfl_sync(all_lanes, __ffs(doubted) - 1, owner);
+    verdict = verdict << 16 | row_of(owner, bit / 16) * strip_columns + column_of(owner, bit / 4 % 4) + bit % 4 + 1;
+    if (lane == owner) doubted &= doubted - 1;
+  }
+  return verdict;
+}
+
+// A lane's outputs of a strip: [4r + q].
+struct LaneOutputs {
+  Quad<f32> quads[8];
+};
+
+// A mask of the outputs that have a factor of zero in every term. An infinity or a NaN has made such an output NaN.
+__device__ inline u32 sure_zeros(const TensorJob& job, u32 batch, i64 top, i64 left, const LaneOutputs& outputs) {
+  const LineSpan* rows = job.a_halves.spans + job.a_halves.band_index(batch, 0) * panel_lines + top;
+  const LineSpan* columns = job.b_halves.spans + job.b_halves.band_index(batch, 0) * panel_lines + left;
+  u32 zeros = 0;
+#pragma unroll
+  for (int c = 0; c < 16; ++c) {
+#pragma unroll
+    for (int r = 0; r < 2; ++r) {
+      const bool misses = rows[2 * r].misses(columns[c / 4 * 16 + c % 4], job.g.k);
+      zeros |= u32(misses & (outputs.quads[4 * r + c / 4].at[c % 4] == 0)) << 16 * r + c;
+    }
+  }
+  return zeros;
+}
+
+// Returns the verdict.
+__device__ inline u64 store_trusted(const TensorJob& job, u32 batch, i64 top, i64 left, u32 doubted,
+                                    LaneOutputs outputs) {
+  const i64 rows_left = job.g.m - top, columns_left = job.g.n - left;
+  u32 columns = 0;
+  for (int q = 0; q < 4; ++q) columns |= first_of_four(columns_left - 16 * q) << 4 * q;
+  const u32 inside = (rows_left > 0 ? columns : 0) | (rows_left > 2 ? columns << 16 : 0);
+  doubted &= inside;
+  if (doubted != 0) doubted &= ~sure_zeros(job, batch, top, left, outputs);
+  const u64 verdict = __any_sync(all_lanes, doubted != 0) ? name_doubts(doubted, job.doubts) : 0;
+  if (verdict == whole_strip) return verdict;
+
+  // What is not stored keeps its old value, which the repair needs when beta is not zero.
+  const Output<f32> corner = job.c.from(batch, top, left);
+#pragma unroll
+  for (int quad = 0; quad < 8; ++quad) {
+    corner.from(0, quad / 4 * 2, quad % 4 * 16).store(outputs.quads[quad], (inside & ~doubted) >> 4 * quad & 0b1111);
+  }
+  return verdict;
+}
+
+// Takes a lane's 32 sums of a strip, over all of K. It is a call, which keeps it out of the way of the usual case.
+__device__ __noinline__ void judge_and_store(const TensorJob& job, Strip strip, Run<f32, strip_sums> sums) {
+  const int lane = threadIdx.x % warp_size;
+  const Row rows[2] = {{job, strip.row_facts(job)[row_of(lane, 0)]}, {job, strip.row_facts(job)[row_of(lane, 1)]}};
+  const LineFacts* columns = strip.column_facts(job) + column_of(lane, 0);
+  u32 doubted = 0;
+  LaneOutputs outputs;
+#pragma unroll
+  for (int c = 0; c < 16; ++c) {
+    const LineFacts column = columns[c / 4 * 16 + c % 4];
+#pragma unroll
+    for (int r = 0; r < 2; ++r) {
+      const f32 sum = sums.at[sum_index(r, c / 4, c % 4)];
+      if (!(rows[r].is_large(sum, column.faint, column.energy) & rows[r].can_unscale(column.unscale)))
+        doubted |= 1u << 16 * r + c;
+      outputs.quads[4 * r + c / 4].at[c % 4] = rows[r].output(sum, column.unscale, column.inexact != 0);
+    }
+  }
+  const u64 verdict = store_trusted(job, strip.tile.batch, strip.top() + row_of(lane, 0),
+                                    strip.left() + column_of(lane, 0), doubted, outputs);
+  if (lane == 0) job.verdicts[strip.number(job)] = verdict;
+}

@@ -1,0 +1,87 @@
+// The form in which the tensor cores get a float32 product. docs/matmul.md has the error analysis.
+//
+// Each line (a row of A, a column of B) is scaled by a power of two that puts its largest value just under 2^15, and
+// each value is split into two halves, hi + lo. The product is then lo*hi + hi*lo + hi*hi.
+//
+// The halves are stored in panels of 128 lines by 64 steps of K: the hi plane, then the lo plane. A panel lies in
+// global memory exactly as it will in shared memory, so one bulk copy moves it.
+
+#include "backends/cuda/matmul/kernels/geometry.cuh"
+
+constexpr int panel_lines = 128;
+constexpr int panel_steps = 64;
+constexpr int panel_line_bytes = panel_steps * 2;
+constexpr int plane_bytes = panel_lines * panel_line_bytes;
+constexpr int panel_bytes = 2 * plane_bytes;
+
+// Where eight halves lie in a plane. This is the tensor cores' 128-byte swizzle, which avoids bank conflicts.
+__device__ constexpr int piece_offset(int slot, int piece) { return slot * panel_line_bytes + (piece ^ slot % 8) * 16; }
+
+// Lines are shuffled within each sixteen, so that a thread's sums are four neighbours in a row of the output.
+__device__ constexpr int slot_of_line(int line) {
+  return line / 16 * 16 + line % 4 / 2 * 8 + line % 16 / 4 * 2 + line % 2;
+}
+__device__ constexpr int line_in_slot(int slot) {
+  return slot / 16 * 16 + slot % 8 / 2 * 4 + slot % 16 / 8 * 2 + slot % 2;
+}
+
+// What the guard knows of a line. The two counts are whole numbers, so atomic adds in any order give the same bits.
+struct alignas(16) LineFacts {
+  f32 unscale;
+  f32 faint;    // values so far below the largest that their halves may have lost too much
+  f32 energy;   // at least the sum of the squares of the scaled values, over 2^30
+  f32 inexact;  // 1 if any value needs its lo half, or else 0
+};
+
+// Where a line's values other than zero lie along K. Each end is counted from the far side, so that both only grow as
+// values are found, and both are 0 for a line of zeros.
+struct alignas(8) LineSpan {
+  u32 up_to_last;
+  u32 from_first;
+
+  __device__ bool misses(LineSpan other, u32 k) const {
+    return min(up_to_last + other.from_first, from_first + other.up_to_last) <= k;
+  }
+};
+
+// What the guard handed on to matmul_repair, in all.
+struct Doubts {
+  u32 elements;
+  u32 strips;
+};
+
+// One operand's halves. A batch that repeats one matrix holds it once.
+struct Halves {
+  u8* panels;        // [batch][band of 128 lines][panel along K]
+  LineFacts* facts;  // [batch][line, padded to whole bands]
+  LineSpan* spans;   // likewise
+  u32 bands;
+  u32 batch_bands;  // the step from batch to batch: `bands`, or 0
+
+  __device__ i64 band_index(u32 batch, u32 band) const { return i64{batch} * batch_bands + band; }
+};
+
+// Everything that the tensor-core kernels share. ../tensor.cpp declares the same fields.
+struct TensorJob {
+  Geometry g;
+  const f32* a;
+  const f32* b;
+  Output<f32> c;
+  Halves a_halves;
+  Halves b_halves;
+  u64* verdicts;  // one a strip; see guard.cuh
+  Doubts* doubts;
+  Quad<f32>* parts;  // the sums of each task that has only a part of K
+  u32 tasks;         // see tasks.cuh
+  u32 whole_tiles;
+  u32 depth;  // panels along K
+  u32 depth_per_split;
+  u32 splits;
+  f32 faint_below;
+  f32 caution;    // turns the counts into the least square of a sum that the guard trusts
+  f32 shrinkage;  // the share of a sum that truncation takes, on average
+
+  __device__ const u8* panel(const Halves& halves, u32 batch, u32 band, u32 step) const {
+    return halves.panels + (halves.band_index(batch, band) * depth + step) * panel_bytes;
+  }
+};

@@ -1,0 +1,116 @@
+// Hopper's asynchronous instructions, each behind a name.
+
+#include "backends/cuda/runtime/kernels/prelude.cuh"
+
+__device__ inline u32 shared_address(const void* pointer) { return __cvta_generic_to_shared(pointer); }
+
+__device__ inline void cluster_sync() { asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory"); }
+
+// A barrier in shared memory. A phase ends when all its threads, and all the bytes that it expects, have arrived.
+struct Barrier {
+  u32 address;
+
+  __device__ void init(u32 arrivals) const {
+    asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(address), "r"(arrivals));
+  }
+
+  __device__ void arrive() const { asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(address) : "memory"); }
+
+  __device__ void arrive_expecting(u32 bytes) const {
+    asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(address), "r"(bytes) : "memory");
+  }
+
+  // Arrives at this barrier's twin in block `rank` of the cluster.
+  __device__ void arrive_in(u32 rank) const {
+    asm volatile(
+        "{ .reg .b32 twin;"
+        "  mapa.shared::cluster.u32 twin, %0, %1;"
+        "  mbarrier.arrive.shared::cluster.b64 _, [twin]; }" ::"r"(address),
+        "r"(rank)
+        : "memory");
+  }
+
+  // Waits for the end of the phase with this parity.
+  __device__ void wait(u32 parity) const {
+    asm volatile(
+        "{ .reg .pred done;"
+        "  again: mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1;"
+        "  @!done bra again; }" ::"r"(address),
+        "r"(parity)
+        : "memory");
+  }
+};
+
+// Tells the compiler that a value is the same in the whole warp, so that it can use a uniform register.
+__device__ inline u32 warp_uniform(u32 value) { return __shfl_sync(all_lanes, value, 0); }
+
+// Makes new barriers visible to the copy engine.
+__device__ inline void publish_barriers() { asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory"); }
+
+// The copy engine (TMA) moves the bytes, and counts them in at `done`.
+__device__ inline void bulk_copy(u32 into, const void* from, u32 bytes, Barrier done) {
+  asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(into),
+               "l"(from), "r"(bytes), "r"(done.address)
+               : "memory");
+}
+
+// The same, to one place in each block of the cluster whose bit is set.
+__device__ inline void bulk_copy_to_all(u32 into, const void* from, u32 bytes, Barrier done, u16 blocks) {
+  asm volatile(
+      "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster [%0], [%1], %2, [%3], "
+      "%4;" ::"r"(into),
+      "l"(from), "r"(bytes), "r"(done.address), "h"(blocks)
+      : "memory");
+}
+
+template <int count>
+__device__ void give_up_registers() {
+  asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(count));
+}
+
+template <int count>
+__device__ void take_registers() {
+  asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(count));
+}
+
+__device__ inline void wgmma_begin() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
+__device__ inline void wgmma_commit() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
+
+__device__ inline void wgmma_wait() { asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory"); }
+
+// An add that stays where it is written. The compiler does not know that a sum is unfinished until the wait, nor
+// that the next wgmma needs its register.
+__device__ inline void add_in_order(f32& total, f32 sum) {
+  asm volatile("add.f32 %0, %0, %1;" : "+f"(total) : "f"(sum));
+}
+
+#define EIGHT_SUMS(use, i)                                                                                \
+  use(sums[i]), use(sums[i + 1]), use(sums[i + 2]), use(sums[i + 3]), use(sums[i + 4]), use(sums[i + 5]), \
+      use(sums[i + 6]), use(sums[i + 7])
+
+#define FIRST_32                                                           \
+  "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, " \
+  "%16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31"
+#define NEXT_32                                                                      \
+  "%32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47, " \
+  "%48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63"
+#define SUMS_32(use, i) EIGHT_SUMS(use, i), EIGHT_SUMS(use, i + 8), EIGHT_SUMS(use, i + 16), EIGHT_SUMS(use, i + 24)
+
+// The upper word of a descriptor says: lines of 128 swizzled bytes, eight of which take 1024.
+#define WGMMA(shape, registers, a_operand, b_operand, accumulate, ...)                                 \
+  asm volatile("{ .reg .b64 a, b; mov.b64 a, {" a_operand ", 0x40000040}; mov.b64 b, {" b_operand      \
+               ", 0x40000040};"                                                                        \
+               "wgmma.mma_async.sync.aligned." shape ".f32.f16.f16 {" registers "}, a, b, " accumulate \
+               ", 1, 1, 0, 0; }"                                                                       \
+               : __VA_ARGS__                                                                           \
+               : "r"(a), "r"(b))
+#define WGMMA_64(use, accumulate) WGMMA("m64n64k16", FIRST_32, "%32", "%33", accumulate, SUMS_32(use, 0))
+#define WGMMA_128(use, accumulate) \
+  WGMMA("m64n128k16", FIRST_32 ", " NEXT_32, "%64", "%65", accumulate, SUMS_32(use, 0), SUMS_32(use, 32))
+
+// Four warps together multiply A (64 x 16 halves) by B (16 x 64, or 16 x 128). Both are shared addresses, in units
+// of 16 bytes.
+__device__ inline void wgmma_set(f32 (&sums)[32], u32 a, u32 b) { WGMMA_64("=f", "0"); }
+__device__ inline void wgmma_add(f32 (&sums)[32], u32 a, u32 b) { WGMMA_64("+f", "1"); }
+__device__ inline void wgmma_set(f32 (&sums)[64], u32 a, u32 b) { WGMMA_128("=f", "0"); }
+__device__ inline void wgmma_add(f32 (&sums)[64], u32 a, u32 b) { WGMMA_128("+f", "1"); }

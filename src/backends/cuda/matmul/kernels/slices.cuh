@@ -1,0 +1,177 @@
+// Brings an operand into shared memory for the tensor cores, a slice of TILE_K steps at a time, and as it lies in
+// global memory: no value is converted or transposed on the way.
+
+#include "backends/cuda/matmul/kernels/async_copy.cuh"
+#include "backends/cuda/matmul/kernels/geometry.cuh"
+
+using Real = REAL;
+
+constexpr int block_threads = TILE_M / THREAD_M * (TILE_N / THREAD_N);
+
+// Unlike an `if`, this never becomes a branch, so the copies can mingle with the multiplying.
+template <int bytes>
+__device__ void copy_async_if(bool wanted, u32 into, const void* from) {
+  if constexpr (bytes == 16) {
+    asm volatile("{ .reg .pred p; setp.ne.u32 p, %0, 0; @p cp.async.cg.shared.global.L2::256B [%1], [%2], 16; }" ::"r"(
+                     u32{wanted}),
+                 "r"(into), "l"(from)
+                 : "memory");
+  } else {
+    asm volatile("{ .reg .pred p; setp.ne.u32 p, %0, 0; @p cp.async.ca.shared.global.L2::256B [%1], [%2], %3; }" ::"r"(
+                     u32{wanted}),
+                 "r"(into), "l"(from), "n"(bytes)
+                 : "memory");
+  }
+}
+
+// With `aligned`, runs of 16 bytes travel together, and none crosses the last line.
+template <int lines, bool along_k, bool aligned>
+class Slices {
+  // A slice is `height` rows of `width` values that are neighbours in memory. The padding spreads a warp's eight lines
+  // by four steps over all the banks.
+  static constexpr int width = along_k ? TILE_K : lines;
+  static constexpr int height = along_k ? lines : TILE_K;
+  static constexpr int pitch = width + (along_k || sizeof(Real) == 8 ? 4 : 8);
+
+ public:
+  static constexpr int size = height * pitch;
+
+  __device__ static constexpr int place(int line, int step) {
+    return along_k ? line * pitch + step : step * pitch + line;
+  }
+
+  __device__ Slices(const Real* corner, const OperandStrides& strides, int lines_left, const Real* first_slice)
+      : strides_(strides),
+        lines_left_(lines_left - (along_k ? own_row() : own_column())),
+        into_(__cvta_generic_to_shared(first_slice + own_row() * pitch + own_column())),
+        next_(corner + own_row() * row_stride() + own_column() * column_stride()) {}
+
+  // Fills the first slice from `ahead` steps on, where only `steps` lie within K. The others become zero.
+  __device__ void fetch_short(i64 ahead, int steps) const {
+    const int steps_left = steps - (along_k ? own_column() : own_row());
+    const Real* from = next_ + ahead * strides_.k;
+#pragma unroll
+    for (int row = 0; row < height; row += threads_down, from += threads_down * row_stride()) {
+#pragma unroll
+      for (int column = 0; column < width; column += threads_across * run) {
+        if (!is_wanted(row, column, lines_left_)) continue;
+        const int valid = along_k ? min(max(steps_left - column, 0), run) : row < steps_left ? run : 0;
+        copy_async<run * sizeof(Real)>(__cvta_shared_to_generic(into_ + (row * pitch + column) * sizeof(Real)),
+                                       from + column * column_stride(), valid * sizeof(Real));
+      }
+    }
+  }
+
+  // One of `parts` shares of the next whole slice, which goes `offset` values past the first.
+  __device__ void fetch(int offset, bool exists, int part, int parts) {
+    const int lines_left = exists ? lines_left_ : 0;
+#pragma unroll
+    for (int pass = 0, row = 0; pass < passes; ++pass, row += threads_down) {
+      if (pass * parts / passes != part) continue;
+#pragma unroll
+      for (int column = 0; column < width; column += threads_across * run) {
+        copy_async_if<run * sizeof(Real)>(is_wanted(row, column, lines_left),
+                                          into_ + (offset + row * pitch + column) * sizeof(Real),
+                                          next_ + column * column_stride());
+      }
+      next_ += pass < passes - 1 ? threads_down * row_stride()
+                                 : TILE_K * (along_k ? column_stride() : row_stride()) - row * row_stride();
+      // Left to itself, the compiler works out each address anew, or keeps them all in registers.
+      asm volatile("" : "+l"(next_));
+    }
+  }
+
+ private:
+  static constexpr int run = aligned ? 16 / sizeof(Real) : 1;  // values in one copy
+  static constexpr int most_across = width / run & -(width / run);
+  static constexpr int threads_across = most_across < warp_size ? most_across : warp_size;
+  static constexpr int threads_down = block_threads / threads_across;
+  static constexpr int passes = ceil_div(height, threads_down);
+
+  __device__ static int own_row() { return threadIdx.x / threads_across; }
+  __device__ static int own_column() { return threadIdx.x % threads_across * run; }
+  __device__ i64 row_stride() const { return along_k ? strides_.line : strides_.k; }
+  __device__ i64 column_stride() const { return aligned ? 1 : along_k ? strides_.k : strides_.line; }
+
+  // Lines past the matrix are left as they are, since their sums are never stored.
+  __device__ static bool is_wanted(int row, int column, int lines_left) {
+    return (row + threads_down <= height || row + own_row() < height) && (along_k ? row : column) < lines_left;
+  }
+
+  const OperandStrides& strides_;
+  const int lines_left_;  // from this thread's first
+  const u32 into_;
+  const Real* next_;
+};
+
+using SlicesA = Slices<TILE_M, A_ALONG_K, A_ALIGNED>;
+using SlicesB = Slices<TILE_N, B_ALONG_K, B_ALIGNED>;
+
+// A block's share of the product: blockIdx.x picks a tile, and blockIdx.y a part of K.
+struct Share {
+  __device__ Share(const Real* all_a, const Real* all_b, const Geometry& g, i64 k_per_split) {
+    const TilePosition at = tile_position(blockIdx.x, ceil_div(g.m, TILE_M), ceil_div(g.n, TILE_N), 8);
+    const i64 k_begin = blockIdx.y * k_per_split;
+    batch = at.batch, top = i64{at.row} * TILE_M, left = i64{at.column} * TILE_N;
+    rows = min(g.m - top, i64{TILE_M}), columns = min(g.n - left, i64{TILE_N});
+    steps = min(k_per_split, g.k - k_begin);
+    a = all_a + batch * g.a.batch + top * g.a.line + k_begin * g.a.k;
+    b = all_b + batch * g.b.batch + left * g.b.line + k_begin * g.b.k;
+  }
+
+  __device__ int slices() const { return ceil_div(steps, TILE_K); }
+
+  i64 batch, top, left, steps;
+  int rows, columns;
+  const Real* a;
+  const Real* b;
+};
+
+// STAGES slices of each operand: one that is being read, and the others on their way.
+class Ring {
+ public:
+  // K's last slice, which may be short, goes first. Only whole ones are then left to fetch.
+  __device__ Ring(const Share& share, const Geometry& g, Real* memory)
+      : memory_(memory),
+        from_a_(share.a, g.a, share.rows, memory),
+        from_b_(share.b, g.b, share.columns, memory + SlicesA::size),
+        unfetched_(share.slices() - 1) {
+    const i64 last = i64{unfetched_} * TILE_K;
+    from_a_.fetch_short(last, share.steps - last);
+    from_b_.fetch_short(last, share.steps - last);
+    commit_copies();
+#pragma unroll 1
+    for (spent_ = stage_size; spent_ < last_stage; spent_ += stage_size) fetch();
+  }
+
+  // Waits, with the whole block, for the next slice.
+  __device__ void advance() {
+    wait_for_copies<STAGES - 2>();
+    __syncthreads();
+    spent_ = current_;
+    current_ = current_ == last_stage ? 0 : current_ + stage_size;
+  }
+
+  // Refills the stage that `advance` left behind, perhaps in several parts.
+  __device__ void fetch(int part = 0, int parts = 1) {
+    from_a_.fetch(spent_, unfetched_ > 0, part, parts);
+    from_b_.fetch(spent_, unfetched_ > 0, part, parts);
+    if (part < parts - 1) return;
+    commit_copies();
+    --unfetched_;
+  }
+
+  __device__ const Real* a(int line, int step) const { return memory_ + current_ + SlicesA::place(line, step); }
+  __device__ const Real* b(int line, int step) const {
+    return memory_ + current_ + SlicesA::size + SlicesB::place(line, step);
+  }
+
+ private:
+  static constexpr int stage_size = SlicesA::size + SlicesB::size;
+  static constexpr int last_stage = (STAGES - 1) * stage_size;
+
+  const Real* memory_;
+  SlicesA from_a_;
+  SlicesB from_b_;
+  int unfetched_, spent_, current_ = last_stage;
+};

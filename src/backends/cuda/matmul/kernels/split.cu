@@ -1,0 +1,283 @@
+// Turns A and B into panels of halves (halves.cuh), and gathers the facts that the guard needs.
+//
+// A block takes LINES lines in two sweeps: the first finds each line's largest value, and the second scales and
+// splits. With ONE_PASS a block has all of K, so its second sweep finds the values still in registers or in cache.
+// A few long lines would leave most of the GPU idle that way; they are cut into slabs, and each sweep is a kernel.
+
+#include "backends/cuda/matmul/kernels/halves.cuh"
+
+constexpr int warps = THREADS / warp_size;
+constexpr int round_steps = THREADS * 32 / LINES;
+
+struct SplitPlan {
+  f32* maxima;  // [group of lines][slab][line]
+  u32 a_groups;
+  u32 slabs;
+  u32 rounds_per_slab;
+};
+
+// A thread's share of a round: four lines by eight steps.
+struct Patch {
+  f32 at[4][8];
+};
+
+// The rest of the 256 bytes is for a neighbouring block, and memory serves it faster in one piece.
+__device__ inline float4 load_four(const f32* from) {
+  float4 v;
+  asm("ld.global.nc.L2::256B.v4.f32 {%0, %1, %2, %3}, [%4];" : "=f"(v.x), "=f"(v.y), "=f"(v.z), "=f"(v.w) : "l"(from));
+  return v;
+}
+
+__device__ inline u32 to_halves(f32 first, f32 second) {
+  u32 pair;
+  asm("cvt.rn.f16x2.f32 %0, %2, %1;" : "=r"(pair) : "f"(first), "f"(second));
+  return pair;
+}
+
+__device__ inline f32 from_half(u16 half) {
+  f32 value;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(half));
+  return value;
+}
+
+// Each lane has values for four lines, shared with its three neighbours. This leaves lane i with line i % LINES,
+// combined over those four lanes.
+template <class T, class Combine>
+__device__ T across_neighbours(const T (&values)[4], Combine combine) {
+  const auto trade = [&](T low, T high, int distance) {
+    const bool keeps_high = threadIdx.x & distance;
+    return combine(keeps_high ? high : low, __shfl_xor_sync(all_lanes, keeps_high ? low : high, distance));
+  };
+  return trade(trade(values[0], values[1], 1), trade(values[2], values[3], 1), 2);
+}
+
+// The same, combined over the warp.
+template <class Combine>
+__device__ f32 across_warp(const f32 (&values)[4], Combine combine) {
+  f32 value = across_neighbours(values, combine);
+  for (int distance = LINES; distance < warp_size; distance *= 2)
+    value = combine(value, __shfl_xor_sync(all_lanes, value, distance));
+  return value;
+}
+
+__device__ inline void widen(LineSpan& span, LineSpan more) {
+  atomicMax(&span.up_to_last, more.up_to_last);
+  atomicMax(&span.from_first, more.from_first);
+}
+
+// Combines the warps' values for line i % LINES in thread i, always in the same order.
+template <class Combine>
+__device__ f32 across_warps(const f32 (&of_warp)[warps][LINES], Combine combine) {
+  f32 value = of_warp[0][threadIdx.x % LINES];
+#pragma unroll
+  for (int warp = 1; warp < warps; ++warp) value = combine(value, of_warp[warp][threadIdx.x % LINES]);
+  return value;
+}
+
+// How a patch is read: in runs of four along K, in runs of four lines, or one value at a time.
+enum class Runs { along_k, across_lines, none };
+
+template <Runs runs>
+class Slab {
+ public:
+  __device__ Slab(const TensorJob& job, const SplitPlan& plan, u32 group, u32 slab, bool is_a)
+      : job_(job),
+        strides_(is_a ? job.g.a : job.g.b),
+        first_round_(slab * plan.rounds_per_slab),
+        end_round_(min(first_round_ + plan.rounds_per_slab, u32(ceil_div(job.g.k, round_steps)))) {
+    const Halves& halves = is_a ? job.a_halves : job.b_halves;
+    const u32 groups_in_batch = halves.bands * (panel_lines / LINES);
+    const i64 line = i64{group % groups_in_batch} * LINES + first_line();
+    lines_left_ = min((is_a ? job.g.m : job.g.n) - line, i64{4});
+    source_ = (is_a ? job.a : job.b) + group / groups_in_batch * strides_.batch + line * strides_.line;
+    facts_ = halves.facts + i64{group} * LINES;
+    spans_ = halves.spans + i64{group} * LINES;
+    panels_ = halves.panels + i64{group / (panel_lines / LINES)} * job.depth * panel_bytes;
+    line_in_panel_ = line % panel_lines;
+  }
+
+  // Of line i % LINES, for thread i.
+  __device__ f32 find_largest(f32 (&of_warp)[warps][LINES]) {
+    f32 largest[4] = {};
+    for (int round = first_round_; round < end_round_; ++round) {
+      load(round);
+#pragma unroll
+      for (int i = 0; i < 32; ++i) largest[i % 4] = fmaxf(largest[i % 4], fabsf(patch_.at[i % 4][i / 4]));
+    }
+    const auto larger = [](f32 x, f32 y) { return fmaxf(x, y); };
+    note(of_warp, across_warp(largest, larger));
+    __syncthreads();
+    return across_warps(of_warp, larger);
+  }
+
+  // Goes backwards, since what was read last is likeliest to be near.
+  __device__ void split(f32 largest, f32 (&of_warp)[3][warps][LINES], LineSpan (&spans)[LINES]) {
+    // The power of two that brings the largest value to [2^14, 2^15), as far as a float can hold it.
+    const int exponent = largest == 0 ? 0 : max(int(__float_as_uint(largest) >> 23) - 127 - 14, -126);
+    f32 faint[4] = {}, squares[4] = {}, inexact[4] = {};
+    if (!ONE_PASS) load(end_round_ - 1);
+    for (int round = end_round_ - 1;; load(--round)) {
+      const u32 piece = round * (round_steps / 8) + threadIdx.x / LINES * 4 + threadIdx.x % 4;
+      u32 present[4] = {};
+#pragma unroll
+      for (int i = 0; i < 4; ++i) {
+        const f32 scale = __int_as_float((127 - __shfl_sync(all_lanes, exponent, first_line() + i)) << 23);
+        if (piece / 8 >= job_.depth) continue;
+        u8* into = panels_ + i64{piece / 8} * panel_bytes + piece_offset(slot_of_line(line_in_panel_ + i), piece % 8);
+        split_eight(patch_.at[i], scale, into, faint[i], squares[i], inexact[i], present[i]);
+      }
+      widen_span(spans[threadIdx.x % LINES], round, present);
+      if (round == first_round_) break;
+    }
+
+    const auto add = [](f32 x, f32 y) { return x + y; };
+    note(of_warp[0], across_warp(faint, add));
+    note(of_warp[1], across_warp(squares, add));
+    note(of_warp[2], across_warp(inexact, add));
+    __syncthreads();
+    if (threadIdx.x >= LINES) return;
+    LineFacts facts{__int_as_float((127 + exponent) << 23), across_warps(of_warp[0], add), 0,
+                    fminf(across_warps(of_warp[2], add), 1)};
+    // Faint values may vanish when squared, so any at all count as some energy.
+    facts.energy = fmaxf(ceilf(across_warps(of_warp[1], add) * 0x1.01p-30f), fminf(facts.faint, 1));
+    const int line = threadIdx.x;
+    if (ONE_PASS) {
+      facts_[line] = facts;
+      spans_[line] = spans[line];
+    } else {
+      if (first_round_ == 0) facts_[line].unscale = facts.unscale;
+      atomicAdd(&facts_[line].faint, facts.faint);
+      atomicAdd(&facts_[line].energy, facts.energy);
+      atomicMax(reinterpret_cast<u32*>(&facts_[line].inexact), __float_as_uint(facts.inexact));
+      widen(spans_[line], spans[line]);
+    }
+  }
+
+  __device__ void clear_facts() const { facts_[threadIdx.x] = {}, spans_[threadIdx.x] = {}; }
+
+ private:
+  __device__ static int first_line() { return threadIdx.x % LINES / 4 * 4; }
+
+  __device__ static void note(f32 (&of_warp)[warps][LINES], f32 value) {
+    if (threadIdx.x % warp_size < LINES) of_warp[threadIdx.x / warp_size][threadIdx.x % LINES] = value;
+  }
+
+  // A and B may hold K in any order, if it is the same. This one makes four lanes read 64 adjacent bytes.
+  __device__ static constexpr int step_of(int j) { return j / 4 * 16 + j % 4; }
+
+  __device__ void load(int round) {
+    const i64 k = i64{round} * round_steps + threadIdx.x / LINES * 32 + threadIdx.x % 4 * 4;
+    const f32* corner = source_ + k * strides_.k;
+    if (runs == Runs::none || lines_left_ < 4 || k + step_of(7) >= job_.g.k) {
+      const int steps_left = min(job_.g.k - k, i64{32});
+#pragma unroll
+      for (int j = 0; j < 8; ++j) {
+        const f32* from = corner + step_of(j) * strides_.k;
+#pragma unroll
+        for (int i = 0; i < 4; ++i, from += strides_.line)
+          patch_.at[i][j] = i < lines_left_ && step_of(j) < steps_left ? __ldg(from) : 0;
+      }
+      return;
+    }
+#pragma unroll
+    for (int q = 0; q < 8; ++q) {
+      if (runs == Runs::along_k) {
+        const float4 run = load_four(corner + q / 2 * strides_.line + step_of(q % 2 * 4));
+        f32* into = &patch_.at[q / 2][q % 2 * 4];
+        into[0] = run.x, into[1] = run.y, into[2] = run.z, into[3] = run.w;
+      } else {
+        const float4 run = load_four(corner + step_of(q) * strides_.k);
+        patch_.at[0][q] = run.x, patch_.at[1][q] = run.y, patch_.at[2][q] = run.z, patch_.at[3][q] = run.w;
+      }
+    }
+  }
+
+  // An infinity leaves NaN in its lo half, which reaches every sum of its line, and the guard trusts no NaN.
+  __device__ void split_eight(const f32 (&values)[8], f32 scale, u8* into, f32& faint, f32& squares, f32& inexact,
+                              u32& present) const {
+    Quad<u32> hi, lo;
+#pragma unroll
+    for (int pair = 0; pair < 4; ++pair) {
+      const f32 first = values[2 * pair] * scale, second = values[2 * pair + 1] * scale;
+      hi.at[pair] = to_halves(first, second);
+      lo.at[pair] = to_halves(first - from_half(hi.at[pair]), second - from_half(hi.at[pair] >> 16));
+      if (fabsf(first) < job_.faint_below && values[2 * pair] != 0) faint += 1;
+      if (fabsf(second) < job_.faint_below && values[2 * pair + 1] != 0) faint += 1;
+      if (values[2 * pair] != 0) present |= 1 << step_of(2 * pair);
+      if (values[2 * pair + 1] != 0) present |= 1 << step_of(2 * pair + 1);
+      squares = fmaf(first, first, fmaf(second, second, squares));
+    }
+    if ((lo.at[0] | lo.at[1] | lo.at[2] | lo.at[3]) != 0) inexact = 1;
+    *reinterpret_cast<Quad<u32>*>(into) = hi;
+    *reinterpret_cast<Quad<u32>*>(into + plane_bytes) = lo;
+  }
+
+  // `present` has a bit for each of the patch's values that is not zero. Four lanes' patches make 32 steps in a row.
+  __device__ void widen_span(LineSpan& span, int round, u32 (&present)[4]) const {
+#pragma unroll
+    for (u32& bits : present) bits <<= threadIdx.x % 4 * 4;
+    const u32 steps = across_neighbours(present, [](u32 x, u32 y) { return x | y; });
+    const u32 start = round * round_steps + threadIdx.x / LINES * 32;
+    const LineSpan found{start + 32 - __clz(steps), u32(job_.g.k) - start - __clz(__brev(steps))};
+    widen(span, steps != 0 ? found : LineSpan{});
+  }
+
+  const TensorJob& job_;
+  const OperandStrides& strides_;
+  const int first_round_, end_round_;
+  const f32* source_;
+  LineFacts* facts_;
+  LineSpan* spans_;
+  u8* panels_;
+  int lines_left_, line_in_panel_;
+  Patch patch_;
+};
+
+// Calls `work` with the slab that has this number. A's come first.
+template <class Work>
+__device__ void with_slab(const TensorJob& job, const SplitPlan& plan, u32 number, Work work) {
+  const u32 group = ONE_PASS ? number : number / plan.slabs, slab = ONE_PASS ? 0 : number % plan.slabs;
+  if (group < plan.a_groups) {
+    work(Slab<Runs::A_RUNS>(job, plan, group, slab, true));
+  } else {
+    work(Slab<Runs::B_RUNS>(job, plan, group - plan.a_groups, slab, false));
+  }
+}
+
+#if !ONE_PASS
+extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
+    matmul_find_largest(const __grid_constant__ TensorJob job, const __grid_constant__ SplitPlan plan) {
+  __shared__ f32 of_warp[warps][LINES];
+  release_next_kernel();
+  with_slab(job, plan, blockIdx.x, [&](auto slab) {
+    const f32 largest = slab.find_largest(of_warp);
+    if (threadIdx.x >= LINES) return;
+    plan.maxima[i64{blockIdx.x} * LINES + threadIdx.x] = largest;
+    if (blockIdx.x % plan.slabs == 0) slab.clear_facts();
+  });
+}
+#endif
+
+extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
+    matmul_split(const __grid_constant__ TensorJob job, const __grid_constant__ SplitPlan plan) {
+  __shared__ f32 largest_of_warp[warps][LINES];
+  __shared__ f32 facts_of_warp[3][warps][LINES];
+  __shared__ LineSpan spans[LINES];
+  const u32 number = gridDim.x - 1 - blockIdx.x;
+  if (threadIdx.x < LINES) spans[threadIdx.x] = {};
+  if (!ONE_PASS) __syncthreads();
+  if (!ONE_PASS) wait_for_earlier_kernels();
+  release_next_kernel();
+  if (number == 0 && threadIdx.x == 0) *job.doubts = {};
+  with_slab(job, plan, number, [&](auto slab) {
+    f32 largest = 0;
+    if (ONE_PASS) {
+      largest = slab.find_largest(largest_of_warp);
+    } else {
+      const f32* maxima = plan.maxima + i64{number - number % plan.slabs} * LINES + threadIdx.x % LINES;
+#pragma unroll 8
+      for (u32 other = 0; other < plan.slabs; ++other) largest = fmaxf(largest, __ldcg(maxima + other * LINES));
+    }
+    slab.split(largest, facts_of_warp, spans);
+  });
+}

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+
+#include "backends/cuda/runtime/launch.hpp"
+#include "backends/gpu/matmul/tiles.hpp"
+
+// The kernels that feed the tensor cores straight from the inputs, in one pass. They are tiled, split along K and
+// launched just as the FMA kernel is.
+namespace gridstride::cuda {
+
+enum class OnePass : std::uint8_t {
+  dmma,  ///< f64 or f32, summed in f64
+  tf32,  ///< f32 as two TF32 pieces, on Hopper
+};
+
+/// Below this K, the rounding of the TF32 pieces is too large a part of the promised bound.
+inline constexpr std::int64_t least_tf32_k = 128;
+
+/// A tile, and the microseconds that it takes on a multiprocessor of an H100.
+struct TimedTile {
+  FmaTile tile;
+  double slice;       ///< for each block, when the multiprocessor is full
+  double lone_slice;  ///< when it has only one block
+  double ends;        ///< a block's start, and its stores
+};
+
+struct OnePassChoice {
+  OnePass kind;
+  FmaChoice tiling;
+  double microseconds;  ///< an estimate
+
+  std::string description() const;
+};
+
+/// The tiles that a kernel chooses among.
+std::span<const TimedTile> one_pass_tiles(OnePass kind, DType dtype);
+
+/// Nothing where these kernels are not allowed, or plain FMA is faster.
+/// The setting "matmul_path" (dmma, tf32) overrides the choice by speed, but never one that the promise depends on.
+std::optional<OnePassChoice> choose_one_pass(const MatmulPlan& plan, const Properties& gpu);
+
+struct OnePassKernel {
+  Program program;
+  std::int64_t shared_bytes;
+};
+
+OnePassKernel one_pass_kernel(const OnePassChoice& choice, const Properties& gpu);
+
+}  // namespace gridstride::cuda

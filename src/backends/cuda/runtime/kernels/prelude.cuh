@@ -1,0 +1,29 @@
+// What every CUDA kernel of the library starts from. They include no toolkit header, so NVRTC alone builds them.
+
+using i8 = signed char;
+using i16 = short;
+using i32 = int;
+using i64 = long long;
+using u8 = unsigned char;
+using u16 = unsigned short;
+using u32 = unsigned int;
+using u64 = unsigned long long;
+using f32 = float;
+using f64 = double;
+
+constexpr int warp_size = 32;
+constexpr u32 all_lanes = 0xffffffff;
+
+// For a kernel launched with `programmatic_dependent_launch`: returns once the kernels ahead of it have ended.
+__device__ inline void wait_for_earlier_kernels() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+// Lets a following `programmatic_dependent_launch` kernel be scheduled, so that its launch overlaps this one's work.
+__device__ inline void release_next_kernel() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "backends/gpu/map/tuning.hpp"
+#include "backends/plans/map.hpp"
+#include "core/arguments.hpp"
+#include "core/program.hpp"
+
+namespace gridstride {
+
+/// Fits one of the kernels in kernels/paths.h to a plan, for either GPU back end.
+class MapKernel {
+ public:
+  /// The plan must outlive it.
+  MapKernel(const MapPlan& plan, const MapTuning& tuning);
+
+  const char* name() const { return is_tiled() ? "map_tiles" : "map_packs"; }
+  const char* path() const { return is_tiled() ? "tiled" : shape_.width > 1 ? "packed" : "strided"; }
+  Dim3 grid() const { return {blocks_}; }
+  Dim3 block() const { return {shape_.threads}; }
+
+  Program program(std::string file) const;
+  Arguments arguments() const;
+
+  /// The arguments that follow the arrays.
+  struct Values {
+    std::vector<std::int64_t> walk;
+    std::shared_ptr<const expr::Expression> expression;
+
+    void add_to(Arguments& arrays) const;
+  };
+  Values values() const;
+
+  /// Equal keys mean equal programs, on the same device.
+  std::string key() const;
+
+ private:
+  /// As the kernels number them.
+  enum class Access : char { singles, dense_packs, row_packs, row_repeats, transposed };
+
+  /// With the expression and the accesses, all that the program depends on.
+  struct Constants {
+    int threads = 0;
+    int rank = 1;
+    int index_bits = 32;
+    int width = 1;
+    int unroll = 1;
+    int packs_stay_in_rows = 0;
+    int tile_rows = 0;
+    int tile_cols = 0;
+  };
+
+  bool is_tiled() const { return plan_.path == MapPath::tiled; }
+  const Array& array(std::size_t at) const {
+    return at < plan_.binding.inputs.size() ? plan_.binding.inputs[at] : plan_.out;
+  }
+  Access access_of(const Array& array, const Strides& strides) const;
+  void fit_packs(const MapTuning& tuning);
+  void fit_tiles(const MapTuning& tuning);
+
+  const MapPlan& plan_;
+  Constants shape_;
+  std::vector<Access> accesses_;  ///< of each input, then the output
+  std::int64_t blocks_ = 0;
+};
+
+}  // namespace gridstride

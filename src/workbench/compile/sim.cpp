@@ -1,0 +1,104 @@
+#include "workbench/compile/sim.hpp"
+
+#include <algorithm>
+
+#include "core/fail.hpp"
+#include "workbench/compile/cuda.hpp"
+
+namespace gridstride::workbench {
+namespace {
+
+// Hand-written kernels use nothing newer, and the CUDA headers keep to plain instructions for it.
+constexpr const char* target = "compute_80";
+
+/// "float" from "__global const float* __restrict__".
+std::string element_type(std::string type) {
+  std::replace(type.begin(), type.end(), '*', ' ');
+  type = " " + type.substr(0, type.find('[')) + " ";
+  for (const std::string word : {"const", "volatile", "restrict", "__restrict", "__restrict__", "global", "__global",
+                                 "local", "__local", "constant", "__constant"}) {
+    for (std::size_t at = 0; (at = type.find(" " + word + " ")) != std::string::npos;) type.erase(at, word.size() + 1);
+  }
+  type.erase(type.find_last_not_of(' ') + 1);
+  return type.erase(0, 1);
+}
+
+sim::Layout layout_of(const Parameter& parameter, std::int64_t fallback_bytes) {
+  const std::int64_t bytes = parameter.element_bytes > 0 ? parameter.element_bytes : fallback_bytes;
+  return {parameter.name, element_type(parameter.type), element_kind(parameter.dtype, bytes), bytes};
+}
+
+sim::Launch::Buffer buffer_of(const BoundArray& given) {
+  const Array& array = given.array;
+  return {.layout = layout_of(given.parameter, size_of(array.dtype())),
+          .bytes = {static_cast<std::byte*>(array.data()), static_cast<std::size_t>(array.bytes())},
+          .unset = given.unwritten,
+          .read_only = given.parameter.read_only};
+}
+
+}  // namespace
+
+SimProgram compile_for_sim(const Source& source, Optimised optimised) {
+  CompiledCuda compiled;
+  if (source.language == Language::opencl) {
+    compiled = {.ptx = compile_opencl_to_ptx(source, optimised), .entry = source.signature.name};
+  } else {
+    compiled = compile_cuda(source, target, {optimised == Optimised::yes ? "-lineinfo" : "-G"});
+  }
+  const auto lines = source.language == Language::ptx ? sim::LineNumbers::of_ptx : sim::LineNumbers::of_source;
+  SimProgram program{sim::decode(compiled.ptx, compiled.entry, lines), compiled.symbols, compiled.warnings};
+
+  if (source.language != Language::ptx) restore_shapes(program.code, source);
+
+  // A compiler may have put its working directory in front of the name.
+  const auto file = std::find_if(source.files.rbegin(), source.files.rend() - 1, [&](const SourceFile& candidate) {
+    return program.code.file == candidate.path || program.code.file.ends_with("/" + candidate.path);
+  });
+  program.code.file = file->path;
+  return program;
+}
+
+const std::string& text_of(const Source& source, const SimProgram& program) {
+  return std::find_if(source.files.begin(), source.files.end(),
+                      [&](const SourceFile& file) { return file.path == program.code.file; })
+      ->text;
+}
+
+void check_sim_launch(const Signature& signature, const KernelLaunch& launch) {
+  check_launch(launch.grid, launch.block, sim::limits);
+  if (signature.required_block) check_required_block(*signature.required_block, launch);
+  if (signature.most_threads && launch.block.count() > *signature.most_threads) {
+    fail(ErrorKind::argument, "a block of {} threads is over this kernel's limit of {}, set by its __launch_bounds__",
+         launch.block.count(), *signature.most_threads);
+  }
+}
+
+sim::Launch sim_launch(const Source& source, const SimProgram& program, const KernelLaunch& launch,
+                       const Binding& binding, std::optional<double> timeout_seconds, const std::stop_token& stop) {
+  sim::Launch out{.grid = launch.grid,
+                  .block = launch.block,
+                  .shared_bytes = launch.shared_bytes,
+                  .stop = stop,
+                  .is_opencl = source.language == Language::opencl};
+  if (timeout_seconds) out.timeout_seconds = *timeout_seconds;
+  for (const BoundArray& given : binding.arrays) out.buffers.push_back(buffer_of(given));
+  for (const BoundArray& given : binding.variables) {
+    const auto symbol = program.symbols.find(given.parameter.name);
+    out.buffers.emplace_back(buffer_of(given)).symbol =
+        symbol == program.symbols.end() ? given.parameter.name : symbol->second;
+  }
+  for (const Slot& slot : binding.slots) {
+    sim::Launch::Argument& argument = out.arguments.emplace_back();
+    argument.bytes = slot.bytes;
+    argument.shared_bytes = slot.local_bytes;
+    for (const Slot::Address& address : slot.addresses) argument.pointers.push_back({address.offset, address.array});
+  }
+  for (std::size_t index = 0; index < source.placements.size(); ++index) {
+    const Parameter& parameter = source.signature.parameters[index];
+    if (parameter.kind == Parameter::Kind::local)
+      out.arguments[source.placements[index].slot].shared = layout_of(parameter, 0);
+  }
+  return out;
+}
+
+}  // namespace gridstride::workbench

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "gridstride/explain.hpp"
+
+namespace gridstride::workbench {
+
+/// A finding as a compiler would print it, with the lines that it names.
+Message describe(const Finding& finding, const std::string& file, std::string_view source);
+
+}  // namespace gridstride::workbench
