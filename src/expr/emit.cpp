@@ -59,7 +59,7 @@ std::string emit(const Expression& expression) {
     body += fmt::format("  const {} v{} = {};\n", type_name(expression.steps[at].type), at, value(expression, at));
   }
   return fmt::format(
-      "#include \"element_operations.h\"\n"
+      "#include \"expr/kernels/element_operations.h\"\n"
       "typedef {} Result;\n"
       "typedef struct {{ {}i64 i, row, col, rows, cols; }} Element;\n"
       "typedef struct {{ u64 bits[{}]; }} Literals;\n"

@@ -45,8 +45,9 @@ TEST(Shapes, AreReadAsPeopleTypeThem) {
 }
 
 TEST(Launches, OverALimitComeWithOneThatFits) {
-  EXPECT_TRUE(refuses([] { check_launch({1}, {2048}, {}); }, "limit of 1024; try --grid 2 --block 1024"));
-  EXPECT_TRUE(refuses([] { check_launch({1}, {64, 64}, {}); }, "try --grid 2x2 --block 32x32"));
+  EXPECT_TRUE(
+      refuses([] { check_launch({1}, {2048}, {}); }, "limit of 1024; try .grid = {2, 1, 1}, .block = {1024, 1, 1}"));
+  EXPECT_TRUE(refuses([] { check_launch({1}, {64, 64}, {}); }, "try .grid = {2, 2, 1}, .block = {32, 32, 1}"));
   EXPECT_TRUE(refuses([] { check_launch({1, 70000}, {32}, {}); }, "70000 blocks along y"));
   EXPECT_TRUE(refuses([] { check_launch({0}, {32}, {}); }, "no threads"));
   for_all(200, [](Draw& draw) -> ::testing::AssertionResult {
@@ -56,10 +57,9 @@ TEST(Launches, OverALimitComeWithOneThatFits) {
       check_launch(grid, block, {});
     } catch (const Error& error) {
       const std::string text = error.what();
-      const std::size_t at_grid = text.find("--grid ") + 7;
-      const std::size_t at_block = text.find(" --block ");
-      const Dim3 new_grid = parse_dim3(text.substr(at_grid, at_block - at_grid));
-      const Dim3 new_block = parse_dim3(text.substr(at_block + 9));
+      const std::vector<Advice> advice = error.message().advice();
+      const Dim3 new_grid = std::get<Dim3>(advice.at(0).value);
+      const Dim3 new_block = std::get<Dim3>(advice.at(1).value);
       check_launch(new_grid, new_block, {});
       return ::testing::AssertionResult(new_grid.count() * new_block.count() >= grid.count() * block.count()) << text;
     }

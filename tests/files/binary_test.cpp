@@ -177,7 +177,7 @@ TEST_F(Files, TiffLosesNoPageSilently) {
   EXPECT_TRUE(same_bits(load(sample("thumbnail.tif")), iota({4, 6}, DType::u8)));
   EXPECT_TRUE(refuses([] { load(sample("bad_pages.tif")); }, "page 2 is u8 2x3, but page 1 is u8 4x6"));
 
-  load(sample("imagej.tif"), {.warn = collector()});
+  warnings = folder.gridstride({"convert", sample("imagej.tif"), "first.npy"}).err;
   const std::size_t advice = warnings.find("raw:");
   ASSERT_NE(advice, std::string::npos);
   const std::string source = warnings.substr(advice, warnings.find("PATH") - advice) + sample("imagej.tif");
@@ -196,7 +196,7 @@ TEST_F(Files, CutTiffAndJpegAreRefused) {
 TEST_F(Files, OtherFormatsAreNamed) {
   EXPECT_TRUE(refuses_bytes("PK\3\4\0"s, "ZIP archive"));
   EXPECT_TRUE(refuses_bytes("\x1f\x8b\x08", "zcat"));
-  EXPECT_TRUE(refuses_bytes("ab\0\1"s, "raw:u8:PATH"));
+  EXPECT_TRUE(refuses_bytes("ab\0\1"s, "RawOptions{DType::u8}"));
   EXPECT_TRUE(refuses([&] { load(folder.path()); }, "folder"));
   EXPECT_TRUE(refuses([&] { load(folder.path("absent")); }, "No such file"));
 }

@@ -105,7 +105,7 @@ TEST_F(Tables, ACellWithNoValueIsNanWithAWarning) {
 
 TEST_F(Tables, ABadRowIsNamedWhereverItStands) {
   EXPECT_TRUE(refuses_text("1,2,3\n4,5\n6,7,8\n", "line 2 has 2 cells"));
-  EXPECT_TRUE(refuses_text("1,2\n3,4,5\n6,7,8\n", "--skip-lines 1"));
+  EXPECT_TRUE(refuses_text("1,2\n3,4,5\n6,7,8\n", ".skip_lines = 1"));
   EXPECT_TRUE(refuses_text("x,y\n1,2\n3,4\n5", "line 4 has 1 cell"));
   EXPECT_TRUE(refuses_text("1\t2\n3\t4\n5\"6\t7\n8\t9\n", "line 3, column 1"));
   EXPECT_TRUE(refuses_text("1 2\n3 4\n5-6\n7 8\n", "line 3 has 1 cell"));
@@ -139,7 +139,7 @@ TEST_F(Tables, AHeaderAboveOnlyEmptyRowsIsRefused) {
 TEST_F(Tables, ALeadingCountIsReadWithAWarning) {
   const std::string eight = "7.5\n6\n5\n4\n3\n2\n1\n0\n";
   EXPECT_EQ(read("8\n" + eight), "8|7.5|6|5|4|3|2|1|0");
-  EXPECT_TRUE(contains(warnings, "if it is a count, say --skip-lines 1"));
+  EXPECT_TRUE(contains(warnings, "if it is a count, say .skip_lines = 1"));
   for (const std::string& text : {"9\n" + eight, "height\n8\n" + eight, "8\n7" + eight.substr(3)}) {
     read(text);
     EXPECT_EQ(warnings, "") << text;
@@ -148,19 +148,19 @@ TEST_F(Tables, ALeadingCountIsReadWithAWarning) {
 
 TEST_F(Tables, TwoReadingsNameTheOptionThatSettlesThem) {
   EXPECT_EQ(read("1,5\n2,25\n"), "1 5|2 25");
-  EXPECT_TRUE(contains(warnings, "--decimal ,"));
+  EXPECT_TRUE(contains(warnings, ".decimal = ','"));
   EXPECT_EQ(read("1,5\n2,25\n", {.delimiter = ','}), "1 5|2 25");
   EXPECT_EQ(warnings, "");
   EXPECT_EQ(read("1,5\n2,25\n", {.decimal = ','}), "1.5|2.25");
   for (const char* text :
        {"1,5\n2,05\n", "Wert\n1,5\n", "1,5\n2\n3,5\n", "1,234\t5\n", "1.234;5\n", "1.5;2\n1,5;2\n"}) {
-    EXPECT_TRUE(refuses_text(text, "--decimal")) << text;
+    EXPECT_TRUE(refuses_text(text, ".decimal")) << text;
   }
   EXPECT_EQ(read("1,234\t5\n", {.decimal = '.'}), "1234 5");
   EXPECT_EQ(read("1,234;5\n"), "1.234 5");
-  EXPECT_TRUE(contains(warnings, "--decimal"));
+  EXPECT_TRUE(contains(warnings, ".decimal"));
 
-  EXPECT_TRUE(refuses_text("time,400\n1,2\n", "--header yes"));
+  EXPECT_TRUE(refuses_text("time,400\n1,2\n", ".header = true"));
   EXPECT_EQ(read("time,400\n1,2\n", {.columns = {"400"}, .header = true}), "2");
   EXPECT_TRUE(refuses_text("a\n1\n", "'a' is not a number", {.header = false}));
   EXPECT_EQ(read("2\n1 2\n3 4\n", {.skip_lines = 1}), "1 2|3 4");

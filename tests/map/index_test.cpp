@@ -35,7 +35,7 @@ TEST_P(Index, AnyLaunchAgreesWithTheReference) {
 }
 
 TEST_P(Index, RefusesALaunchOverALimit) {
-  EXPECT_TRUE(refuses([&] { index({1}, {100'000}, {.device = device()}); }, "try --grid"));
+  EXPECT_TRUE(refuses([&] { index({1}, {100'000}, {.device = device()}); }, "try .grid"));
   EXPECT_TRUE(refuses([&] { index({100'000}, {64}, {.device = device()}); }, "6400000 rows"));
 }
 

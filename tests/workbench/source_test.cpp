@@ -91,7 +91,7 @@ TEST(Choosing, ListsTheKernels) {
   const std::string text =
       "namespace a { __global__ void f(int) {} }\n__global__ void g(int) {}\n__global__ void g(float) {}\n"
       "template <class T, int N> __global__ void t(T* x) {}\nint main() { t<double, 8><<<1, 1>>>(0); }";
-  for (const char* choice : {"--kernel a::f", "--kernel g:2", "--kernel g:3", "--kernel 't<double, 8>'"}) {
+  for (const char* choice : {".name = \"a::f\"", ".name = \"g:2\"", ".name = \"g:3\"", ".name = \"t<double, 8>\""}) {
     EXPECT_TRUE(refuses([&] { cuda(text); }, choice));
   }
   EXPECT_EQ(cuda(text, {"f"}).signature().name, "a::f");
