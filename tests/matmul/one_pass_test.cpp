@@ -26,7 +26,7 @@ class OnePassPaths : public OnEachDevice {
   static cuda::OnePass kind() { return GetParam().starts_with("tf32") ? cuda::OnePass::tf32 : cuda::OnePass::dmma; }
   static DType dtype() { return GetParam().ends_with("f32") ? DType::f32 : DType::f64; }
 
-  static std::string tile(const FmaTile& t, std::int64_t splits) { return to_string(Shape{t.m, t.n, splits}); }
+  static std::string tile(const FmaTile& t, std::int64_t k_splits) { return to_string(Shape{t.m, t.n, k_splits}); }
   static FmaTile smallest() { return cuda::one_pass_tiles(kind(), dtype()).back().tile; }
 
   /// `u` is uniform in [0, 1).
@@ -50,8 +50,8 @@ TEST_P(OnePassPaths, EachTileHandlesEdgesBatchesAndASplitK) {
   const Array b = matrix("u - 0.5", {2, 428, 260});
   const Array spoiled = map("where(i % 9001 == 7, inf, a)", {{"a", a}});
   for (const auto& rated : cuda::one_pass_tiles(kind(), dtype())) {
-    for (const std::int64_t splits : {1, 3, 14}) {
-      const ScopedSetting forced("matmul_one_pass_tile", tile(rated.tile, splits));
+    for (const std::int64_t k_splits : {1, 3, 14}) {
+      const ScopedSetting forced("matmul_one_pass_tile", tile(rated.tile, k_splits));
       EXPECT_TRUE(
           contains(path_of(a, b), GetParam().substr(0, 4) + " " + to_string(Shape{rated.tile.m, rated.tile.n})));
       EXPECT_TRUE(multiplies(a, b));
@@ -88,8 +88,8 @@ TEST_P(OnePassPaths, TakeAnyShortK) {
 }
 
 TEST_P(OnePassPaths, AddAnAddendToExactSums) {
-  for (const std::int64_t splits : {1, 2}) {
-    const ScopedSetting forced("matmul_one_pass_tile", tile(smallest(), splits));
+  for (const std::int64_t k_splits : {1, 2}) {
+    const ScopedSetting forced("matmul_one_pass_tile", tile(smallest(), k_splits));
     for (const Shape& addend : {Shape{132}, {140, 1}, {2, 140, 132}})
       EXPECT_TRUE(adds({2, 140, 200}, {2, 200, 132}, addend, device(), dtype()));
     EXPECT_TRUE(adds({20, 200}, {200, 131}, {131}, device(), dtype()));

@@ -22,9 +22,9 @@ TEST_P(FmaPaths, EachTileHandlesEdgesAndASplitK) {
   // An OpenCL device that is a CPU never takes the large tiles, and needs many seconds to build them.
   for (const FmaTile& t : fma_tiles(DType::f32)) {
     if (!device().info().is_gpu && t.thread_m > 4) continue;
-    for (const std::int64_t splits : {1, 3}) {
+    for (const std::int64_t k_splits : {1, 3}) {
       const ScopedSetting tile("matmul_tile",
-                               to_string(Shape{t.m, t.n, t.k, t.thread_m, t.thread_n, t.resident, splits}));
+                               to_string(Shape{t.m, t.n, t.k, t.thread_m, t.thread_n, t.resident, k_splits}));
       EXPECT_TRUE(multiplies(a, b));
     }
   }
@@ -214,7 +214,7 @@ TEST_P(TensorPaths, WalkManyTilesAndBatches) {
   EXPECT_TRUE(same_bits(matmul(a, b), matmul(a, b)));
 }
 
-TEST_P(TensorPaths, GiveTheSameBitsWithAndWithoutTheShortCut) {
+TEST_P(TensorPaths, GiveTheSameBitsWithAndWithoutTheFastPath) {
   // An output with gaps leaves every sum to the guard. Some columns are zeros, whole numbers, tiny or huge.
   const Array b = map("f32(where(col % 9 == 1, 0, where(col % 9 == 2, floor(9 * x), x * 2.0**(col // 128 * 60 - 60))))",
                       {{"x", normal({300, 384}, DType::f32, 1)}})
@@ -349,17 +349,18 @@ TEST(MatmulChoice, CutsOnlyTheTilesOfAnUnfinishedWave) {
   const auto chosen = [](std::int64_t m, std::int64_t n, std::int64_t k) {
     return std::get<cuda::TensorChoice>(tensor_choice(plan_for(m, n, k), 90));
   };
-  EXPECT_EQ(chosen(4096, 4096, 4096).cut_tiles, 0);
+  EXPECT_EQ(chosen(4096, 4096, 4096).split_k_tiles, 0);
   EXPECT_EQ(chosen(768, 3072, 8192).whole_tiles, 132);
-  EXPECT_EQ(chosen(768, 3072, 8192).cut_tiles, 12);
+  EXPECT_EQ(chosen(768, 3072, 8192).split_k_tiles, 12);
   for_all(300, [&](Draw& draw) {
     const std::int64_t k = draw.integer(1000, 20'000);
     const cuda::TensorChoice choice = chosen(draw.integer(1000, 9000), draw.integer(1000, 9000), k);
     const std::int64_t depth = (k + 63) / 64;
-    const std::int64_t steps = (depth + choice.splits - 1) / choice.splits;
-    const bool has_no_empty_part = (choice.splits - 1) * steps < depth;
-    return ::testing::AssertionResult(has_no_empty_part && choice.cut_tiles * choice.splits * choice.cluster <= 132 &&
-                                      (choice.cut_tiles == 0) == (choice.splits == 1));
+    const std::int64_t steps = (depth + choice.k_splits - 1) / choice.k_splits;
+    const bool has_no_empty_part = (choice.k_splits - 1) * steps < depth;
+    return ::testing::AssertionResult(has_no_empty_part &&
+                                      choice.split_k_tiles * choice.k_splits * choice.cluster <= 132 &&
+                                      (choice.split_k_tiles == 0) == (choice.k_splits == 1));
   });
 }
 
@@ -370,7 +371,7 @@ TEST_F(MatmulKernels, CompileForEachArchitecture) {
     const MatmulPlan plan = plan_for(4096, 4096, 4096, arch == 80 ? DType::f64 : DType::f32);
     EXPECT_TRUE(
         compiles({"backends/cuda/matmul/kernels/tiled.cu", fma_defines(plan, fma_tiles(plan.c.dtype()).back())}, arch));
-    EXPECT_TRUE(compiles({"backends/cuda/matmul/kernels/plain.cu", {{"REAL", "float"}, {"SUMS_A_THREAD", 4}}}, arch));
+    EXPECT_TRUE(compiles({"backends/cuda/matmul/kernels/plain.cu", {{"REAL", "float"}, {"SUMS_PER_THREAD", 4}}}, arch));
     const auto choice = tensor_choice(plan_for(4096, 4096, 4096), arch);
     if (arch == 75) continue;
     const cuda::TensorPrograms programs =

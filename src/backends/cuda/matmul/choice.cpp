@@ -16,57 +16,58 @@ constexpr std::array<std::string_view, 7> paths{"wgmma", "mma", "tf32", "dmma", 
 // The guard counts a line's values in a float, which is exact to 2^24.
 constexpr std::int64_t most_tensor_k = std::int64_t{1} << 23;
 
-constexpr std::int64_t least_steps_in_part = 2;
+constexpr std::int64_t least_panels_per_split = 2;
 
 // In microseconds on an H100.
 struct TileTimes {
-  double step;  ///< over one panel
-  double ending;
+  double panel;  ///< the main loop, for each panel
+  double epilogue;
 };
 constexpr TileTimes tall{1.95, 7.3};    // 256 x 128 outputs
 constexpr TileTimes square{1.00, 3.8};  // 128 x 128
 constexpr TileTimes narrow{0.68, 1.8};  // 128 x 64
 constexpr double cluster_start = 1.3;
-constexpr double cluster_gain = 0.009;  // a step
-constexpr double joining = 4;
+constexpr double cluster_gain = 0.009;  // for each panel
+constexpr double split_k_reduction = 4;
 constexpr double launches = 9;
 constexpr double bytes_per_microsecond = 2.7e6;
 constexpr double clocks_per_microsecond = 1980;
 constexpr double fma_launch = 5.5;
 
-/// Cuts each tile of an unfinished last wave into about this many parts, or with 0 into enough to fill the wave.
-TensorChoice shared_out(TensorChoice choice, std::int64_t splits, const MatmulGeometry& g, const Properties& gpu) {
-  const std::int64_t depth = ceil_div(g.k, panel_steps);
+/// Applies split-K to the tiles of a partial last wave: about `k_splits` ways, or with 0 enough to fill the wave.
+TensorChoice with_last_wave_split(TensorChoice choice, std::int64_t k_splits, const MatmulGeometry& g,
+                                  const Properties& gpu) {
+  const std::int64_t k_panels = ceil_div(g.k, panel_steps);
   const std::int64_t wave = gpu.multiprocessors / choice.cluster;
   const std::int64_t tiles = g.batches * ceil_div(g.m, choice.bands * panel_lines) *
                              ceil_div(round_up(g.n, panel_lines) / choice.columns, choice.cluster);
   const std::int64_t left_over = tiles % wave;
-  if (left_over == 0) splits = 1;
-  if (splits == 0) splits = std::clamp<std::int64_t>(depth / least_steps_in_part, 1, wave / left_over);
-  choice.splits = ceil_div(depth, ceil_div(depth, splits));
-  choice.cut_tiles = choice.splits > 1 ? left_over : 0;
-  choice.whole_tiles = tiles - choice.cut_tiles;
+  if (left_over == 0) k_splits = 1;
+  if (k_splits == 0) k_splits = std::clamp<std::int64_t>(k_panels / least_panels_per_split, 1, wave / left_over);
+  choice.k_splits = ceil_div(k_panels, ceil_div(k_panels, k_splits));
+  choice.split_k_tiles = choice.k_splits > 1 ? left_over : 0;
+  choice.whole_tiles = tiles - choice.split_k_tiles;
   return choice;
 }
 
 double microseconds_of(const TensorChoice& choice, const MatmulGeometry& g, const Properties& gpu) {
   const TileTimes times = choice.bands == 2 ? tall : choice.columns == 128 ? square : narrow;
-  const double step = times.step * (choice.wgmma ? 1 : 2) - (choice.cluster > 1 ? cluster_gain : 0);
-  const auto waves_of = [&](std::int64_t tasks, std::int64_t splits) {
+  const double panel = times.panel * (choice.wgmma ? 1 : 2) - (choice.cluster > 1 ? cluster_gain : 0);
+  const auto waves_of = [&](std::int64_t tasks, std::int64_t k_splits) {
     return static_cast<double>(ceil_div(tasks * choice.cluster, gpu.multiprocessors)) *
-           (static_cast<double>(ceil_div(g.k, panel_steps * splits)) * step + times.ending);
+           (static_cast<double>(ceil_div(g.k, panel_steps * k_splits)) * panel + times.epilogue);
   };
-  return waves_of(choice.whole_tiles, 1) + waves_of(choice.cut_tiles * choice.splits, choice.splits) +
+  return waves_of(choice.whole_tiles, 1) + waves_of(choice.split_k_tiles * choice.k_splits, choice.k_splits) +
          (choice.cluster > 1 ? cluster_start : 0) +
-         (choice.splits > 1 ? joining * static_cast<double>(choice.bands) : 0);
+         (choice.k_splits > 1 ? split_k_reduction * static_cast<double>(choice.bands) : 0);
 }
 
 TensorChoice fastest(bool wgmma, const MatmulGeometry& g, const Properties& gpu) {
-  TensorChoice best = shared_out({.wgmma = wgmma}, 1, g, gpu);
+  TensorChoice best = with_last_wave_split({.wgmma = wgmma}, 1, g, gpu);
   for (const TensorChoice& tile :
        {TensorChoice{.wgmma = wgmma}, {.columns = 64}, {.bands = 2}, {.bands = 2, .cluster = 2}}) {
-    for (const std::int64_t splits : {0, 1}) {
-      const TensorChoice next = shared_out(tile, splits, g, gpu);
+    for (const std::int64_t k_splits : {0, 1}) {
+      const TensorChoice next = with_last_wave_split(tile, k_splits, g, gpu);
       if (next.wgmma == wgmma && microseconds_of(next, g, gpu) <= microseconds_of(best, g, gpu)) best = next;
     }
   }
@@ -75,7 +76,7 @@ TensorChoice fastest(bool wgmma, const MatmulGeometry& g, const Properties& gpu)
 
 // A block is fastest when its registers hold just its lines: on an H100, the whole product of 1536 cubed takes 66 us
 // with 384 threads, and 70 with 256 or 512. Longer lines are read twice: 4096 cubed takes 628 us with 8 lines and 512
-// threads, 636 with 4 lines, and 667 in two passes.
+// threads, 636 with 4 lines, and 667 with two kernels.
 SplitChoice choose_split(std::int64_t lines, std::int64_t k, const Properties& gpu) {
   const std::int64_t held = k <= 1536 ? 8 : 4;
   if (k <= 1024 || (k <= 3072 && lines / held >= gpu.multiprocessors)) {
@@ -96,7 +97,7 @@ void apply_settings(TensorChoice& choice, const MatmulGeometry& g, const Propert
     }
     if (choice.wgmma)
       std::tie(choice.bands, choice.columns, choice.cluster) = std::tuple(v[0] / panel_lines, v[1], v[2]);
-    choice = shared_out(choice, v[3], g, gpu);
+    choice = with_last_wave_split(choice, v[3], g, gpu);
   }
   if (const std::string text = setting("matmul_split"); !text.empty()) {
     const Shape v = parse_shape(text);
@@ -104,7 +105,7 @@ void apply_settings(TensorChoice& choice, const MatmulGeometry& g, const Propert
       fail(ErrorKind::argument,
            "GRIDSTRIDE_MATMUL_SPLIT is '{}'; it must be lines,threads,resident,slabs, as in 8,256,3,1", text);
     }
-    choice.halving = {v[0], v[1], v[2], v[3]};
+    choice.split = {v[0], v[1], v[2], v[3]};
   }
 }
 
@@ -132,12 +133,12 @@ std::variant<TensorChoice, const char*> choose_tensor(const MatmulPlan& plan, co
   TensorChoice best = fastest(gpu.arch == 90 && forced != "mma", g, gpu);
   const std::int64_t lines = round_up(g.m, panel_lines) * (g.a.batch == 0 ? 1 : g.batches) +
                              round_up(g.n, panel_lines) * (g.b.batch == 0 ? 1 : g.batches);
-  best.halving = choose_split(lines, g.k, gpu);
+  best.split = choose_split(lines, g.k, gpu);
   apply_settings(best, g, gpu);
 
   const double pass = static_cast<double>(lines * g.k) * 4 / bytes_per_microsecond;
   const double tensor =
-      launches + pass * (best.halving.slabs == 1 ? 1.9 : 3) + std::max(microseconds_of(best, g, gpu), pass);
+      launches + pass * (best.split.slabs == 1 ? 1.9 : 3) + std::max(microseconds_of(best, g, gpu), pass);
   if (!insists && tensor >= rival_microseconds) return "the product is small or thin";
   return best;
 }

@@ -38,13 +38,13 @@ constexpr std::array<TimedTile, 3> tf32_tiles{{
 
 constexpr double launching = 4.2;
 constexpr double second_kernel = 2.7;
-constexpr double one_part = 0.04;  // the wait for it, in a thread that adds up the parts
+constexpr double partial_latency = 0.04;  // the latency of loading one partial sum in the reduction
 constexpr double bytes_per_microsecond = 2.6e6;
 
 // At 4096 cubed in f64, the largest tile takes 2281 us with four stages and 2300 with five.
 std::int64_t most_stages(const FmaTile& tile) { return tile.m == 128 && tile.n == 128 ? 4 : 6; }
 
-// The tiles are narrow in their columns, so a product with this few rows is turned over.
+// The tiles are narrow in their columns, so a product with this few rows is transposed.
 constexpr std::int64_t thin_rows = 96;
 
 const char* name_of(OnePass kind) { return kind == OnePass::tf32 ? "tf32" : "dmma"; }
@@ -54,26 +54,27 @@ std::int64_t slice_bytes(std::int64_t lines, std::int64_t steps, const OperandSt
   return size_of(dtype) * (runs_along_k(strides) ? lines * (steps + 4) : steps * (lines + 32 / size_of(dtype)));
 }
 
-double microseconds_of(const MatmulPlan& plan, const TimedTile& timed, std::int64_t tiles, std::int64_t splits,
+double microseconds_of(const MatmulPlan& plan, const TimedTile& timed, std::int64_t tiles, std::int64_t k_splits,
                        const Properties& gpu) {
   const MatmulGeometry& g = plan.geometry;
-  const std::int64_t blocks = ceil_div(tiles * splits, gpu.multiprocessors);
+  const std::int64_t blocks = ceil_div(tiles * k_splits, gpu.multiprocessors);
   const auto last_wave = static_cast<double>(blocks % timed.tile.resident);
   const double slice = (static_cast<double>(blocks) - last_wave) * timed.slice +
                        (last_wave == 0 ? 0 : std::max(last_wave * timed.slice, timed.lone_slice));
-  const double computing =
-      static_cast<double>(ceil_div(g.k, splits * timed.tile.k)) * slice + static_cast<double>(blocks) * timed.ends;
+  const double computing = static_cast<double>(ceil_div(g.k, k_splits * timed.tile.k)) * slice +
+                           static_cast<double>(blocks) * timed.overhead;
   const auto moving = [&](std::int64_t values) {
     return static_cast<double>(g.batches * values * size_of(plan.c.dtype())) / bytes_per_microsecond;
   };
-  // The two overlap well, but not wholly where they are close.
+  // Computing and memory traffic overlap, though not fully when they take about as long.
   const double memory = moving((g.m + g.n) * g.k + g.m * g.n);
   const double both = std::sqrt(std::hypot(computing * computing, memory * memory));
-  if (splits == 1) return launching + both;
-  return launching + both + second_kernel + static_cast<double>(splits) * std::max(moving(g.m * g.n), one_part);
+  if (k_splits == 1) return launching + both;
+  return launching + both + second_kernel +
+         static_cast<double>(k_splits) * std::max(moving(g.m * g.n), partial_latency);
 }
 
-/// With a short K, what a tile costs at its start and its end decides.
+/// With a short K, a tile's prologue and epilogue dominate its time.
 bool is_f32_faster_in_fma(const MatmulPlan& plan) {
   const MatmulGeometry& g = plan.geometry;
   const auto [narrow, wide] = std::minmax(g.m, g.n);
@@ -81,7 +82,7 @@ bool is_f32_faster_in_fma(const MatmulPlan& plan) {
   const bool is_thin = (narrow <= 16 && g.k <= 256) || (g.m <= 32 && g.k <= 64);
   if (is_thin && wide >= 1024 && g.batches * wide >= 65536) return true;
   // 4096 x 4096 x 16 takes 35 us against 40, but 74 against 43 with one column less.
-  return g.k < 32 && (narrow < 64 || has_aligned_runs(plan.c, g.c.column, g.c.row, g.c.batch));
+  return g.k < 32 && (narrow < 64 || has_aligned_vectors(plan.c, g.c.column, g.c.row, g.c.batch));
 }
 
 OnePassChoice forced_tile(OnePass kind, const MatmulPlan& plan, const std::string& text) {
@@ -89,7 +90,7 @@ OnePassChoice forced_tile(OnePass kind, const MatmulPlan& plan, const std::strin
   std::string known;
   for (const TimedTile& timed : one_pass_tiles(kind, plan.c.dtype())) {
     if (v.size() == 3 && v[0] == timed.tile.m && v[1] == timed.tile.n && v[2] > 0)
-      return {kind, with_splits(plan, FmaChoice::Kernel::tiled, timed.tile, v[2]), 0};
+      return {kind, with_split_k(plan, FmaChoice::Kernel::tiled, timed.tile, v[2]), 0};
     known += fmt::format(" {},{},1", timed.tile.m, timed.tile.n);
   }
   fail(ErrorKind::argument, "GRIDSTRIDE_MATMUL_ONE_PASS_TILE is '{}'; it must be rows,columns,splits, and {} has{}",
@@ -108,23 +109,23 @@ OnePassChoice fastest(std::initializer_list<OnePass> kinds, const MatmulPlan& pl
       const FmaTile& tile = timed.tile;
       const std::int64_t tiles = g.batches * ceil_div(g.m, tile.m) * ceil_div(g.n, tile.n);
       for (std::int64_t together = 0; together <= tile.resident; ++together) {
-        const std::int64_t splits =
+        const std::int64_t k_splits =
             std::clamp<std::int64_t>(together * gpu.multiprocessors / tiles, 1, ceil_div(g.k, 2 * tile.k));
-        if (!may_split(g, splits)) continue;
-        const double time = microseconds_of(plan, timed, tiles, splits, gpu);
-        if (time < std::get<0>(best)) best = {time, kind, tile, splits};
+        if (!may_split_k(g, k_splits)) continue;
+        const double time = microseconds_of(plan, timed, tiles, k_splits, gpu);
+        if (time < std::get<0>(best)) best = {time, kind, tile, k_splits};
       }
     }
   }
-  const auto& [time, kind, tile, splits] = best;
-  return {kind, with_splits(plan, FmaChoice::Kernel::tiled, tile, splits), time};
+  const auto& [time, kind, tile, k_splits] = best;
+  return {kind, with_split_k(plan, FmaChoice::Kernel::tiled, tile, k_splits), time};
 }
 
 }  // namespace
 
 std::string OnePassChoice::description() const {
   const std::string name = fmt::format("tensor cores, {} {}x{}", name_of(kind), tiling.tile.m, tiling.tile.n);
-  return tiling.splits > 1 ? fmt::format("{}, K in {} parts", name, tiling.splits) : name;
+  return tiling.k_splits > 1 ? fmt::format("{}, K in {} parts", name, tiling.k_splits) : name;
 }
 
 std::span<const TimedTile> one_pass_tiles(OnePass kind, DType dtype) {

@@ -7,8 +7,8 @@
 #include "backends/cuda/runtime/launch.hpp"
 #include "backends/gpu/matmul/tiles.hpp"
 
-// The kernels that feed the tensor cores straight from the inputs, in one pass. They are tiled, split along K and
-// launched just as the FMA kernel is.
+// The kernels that feed the tensor cores straight from the inputs, in one pass. They use the FMA kernel's tiling,
+// split-K and launch.
 namespace gridstride::cuda {
 
 enum class OnePass : std::uint8_t {
@@ -24,7 +24,7 @@ struct TimedTile {
   FmaTile tile;
   double slice;       ///< for each block, when the multiprocessor is full
   double lone_slice;  ///< when it has only one block
-  double ends;        ///< a block's start, and its stores
+  double overhead;    ///< a block's prologue and epilogue
 };
 
 struct OnePassChoice {

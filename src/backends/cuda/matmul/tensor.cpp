@@ -21,7 +21,7 @@ namespace {
 
 struct Halves {
   CUdeviceptr panels;
-  CUdeviceptr facts;
+  CUdeviceptr stats;
   CUdeviceptr spans;
   std::uint32_t bands;
   std::uint32_t batch_bands;
@@ -40,9 +40,9 @@ struct TensorJob {
   CUdeviceptr a, b;
   Output c;
   Halves a_halves, b_halves;
-  CUdeviceptr verdicts, doubts, parts;
-  std::uint32_t tasks, whole_tiles, depth, depth_per_split, splits;
-  float faint_below, caution, shrinkage;
+  CUdeviceptr verdicts, doubts, partials;
+  std::uint32_t tasks, whole_tiles, k_panels, panels_per_split, k_splits;
+  float faint_below, guard_factor, truncation_bias;
 };
 
 struct SplitPlan {
@@ -50,7 +50,7 @@ struct SplitPlan {
   std::uint32_t a_groups, slabs, rounds_per_slab;
 };
 
-constexpr std::int64_t line_facts_bytes = 16;
+constexpr std::int64_t line_stats_bytes = 16;
 constexpr std::int64_t line_span_bytes = 8;
 constexpr std::int64_t strips_in_tile = 16;
 constexpr std::int64_t strip_elements = 1024;
@@ -60,15 +60,15 @@ constexpr std::int64_t mma_threads = 256;
 constexpr std::int64_t mma_shared_bytes = 3 * panel_bytes;
 constexpr FmaTile repair_tile{128, 128, 16, 8, 8, 2};
 
-// What truncation takes from a sum of positive terms on an H100, with 64 and with 32 steps between ordinary adds.
-// Sums of mixed sign lose about half as much, so giving this back leaves their error as it was.
-constexpr float wgmma_shrinkage = 1.85e-7F;
-constexpr float mma_shrinkage = 0.83e-7F;
+// The average relative loss to truncation of a sum of positive terms on an H100, with 64 and with 32 steps between
+// ordinary adds. Sums of mixed sign lose about half as much, so correcting by this does not raise their error.
+constexpr float wgmma_truncation_bias = 1.85e-7F;
+constexpr float mma_truncation_bias = 0.83e-7F;
 
 std::uint32_t narrow(std::int64_t value) { return static_cast<std::uint32_t>(value); }
 
 bool has_aligned_rows(const Array& first, const OutputStrides& s) {
-  return has_aligned_runs(first, s.column, s.row, s.batch);
+  return has_aligned_vectors(first, s.column, s.row, s.batch);
 }
 
 /// A name from kernels/guard_fast_path.cuh.
@@ -84,7 +84,7 @@ void set_guard(TensorJob& job) {
   job.faint_below = static_cast<float>(std::max(16 / k, 0x1p-14));
   // What is left of the bound K * 2^-24 for the faint values, once every other error has had its share.
   const double allowance = k * (1 - 1.0 / 16 - 1.0 / 16) - 160;
-  job.caution = static_cast<float>(0x1.1p29 / (allowance * allowance));
+  job.guard_factor = static_cast<float>(0x1.1p29 / (allowance * allowance));
 }
 
 class TensorProduct {
@@ -92,56 +92,56 @@ class TensorProduct {
   TensorProduct(const MatmulPlan& plan, const TensorChoice& choice, const Queue& queue)
       : choice_(choice), queue_(queue), gpu_(properties(queue.device)) {
     const MatmulGeometry& g = plan.geometry;
-    const std::int64_t depth = ceil_div(g.k, panel_steps);
+    const std::int64_t k_panels = ceil_div(g.k, panel_steps);
     job_ = {.g = g,
             .a = address(queue, plan.a),
             .b = address(queue, plan.b),
             .c = {address(queue, plan.c), g.c, static_cast<float>(plan.alpha), static_cast<float>(plan.beta),
                   address(queue, plan.addend), plan.addend_strides},
-            .tasks = narrow(choice.whole_tiles + choice.cut_tiles * choice.splits),
+            .tasks = narrow(choice.whole_tiles + choice.split_k_tiles * choice.k_splits),
             .whole_tiles = narrow(choice.whole_tiles),
-            .depth = narrow(depth),
-            .depth_per_split = narrow(ceil_div(depth, choice.splits)),
-            .splits = narrow(choice.splits)};
+            .k_panels = narrow(k_panels),
+            .panels_per_split = narrow(ceil_div(k_panels, choice.k_splits)),
+            .k_splits = narrow(choice.k_splits)};
     set_guard(job_);
-    job_.shrinkage = choice.wgmma ? wgmma_shrinkage : mma_shrinkage;
+    job_.truncation_bias = choice.wgmma ? wgmma_truncation_bias : mma_truncation_bias;
     const std::int64_t a_groups = place_halves(job_.a_halves, g.m, g.a.batch);
     groups_ = a_groups + place_halves(job_.b_halves, g.n, g.b.batch);
     tiles_ = g.batches * job_.a_halves.bands * job_.b_halves.bands;
 
-    const std::int64_t rounds = ceil_div(g.k, choice.halving.round_steps());
-    const std::int64_t rounds_per_slab = ceil_div(rounds, choice.halving.slabs);
-    split_ = {.a_groups = narrow(a_groups),
-              .slabs = narrow(ceil_div(rounds, rounds_per_slab)),
-              .rounds_per_slab = narrow(rounds_per_slab)};
-    split_.maxima = place(groups_ * split_.slabs * choice_.halving.lines * 4);
+    const std::int64_t rounds = ceil_div(g.k, choice.split.round_steps());
+    const std::int64_t rounds_per_slab = ceil_div(rounds, choice.split.slabs);
+    split_plan_ = {.a_groups = narrow(a_groups),
+                   .slabs = narrow(ceil_div(rounds, rounds_per_slab)),
+                   .rounds_per_slab = narrow(rounds_per_slab)};
+    split_plan_.maxima = place(groups_ * split_plan_.slabs * choice_.split.lines * 4);
     job_.verdicts = place(tiles_ * strips_in_tile * 8);
-    job_.parts = place(choice.cut_outputs() * choice.splits * 4);
+    job_.partials = place(choice.split_k_outputs() * choice.k_splits * 4);
     job_.doubts = place(8);
   }
 
   bool allocate() {
     try {
-      if (scratch_bytes_ > integer_setting("matmul_scratch_limit").value_or(scratch_bytes_)) return false;
-      scratch_ = queue_.empty({scratch_bytes_}, DType::u8);
+      if (workspace_bytes_ > integer_setting("matmul_scratch_limit").value_or(workspace_bytes_)) return false;
+      workspace_ = queue_.empty({workspace_bytes_}, DType::u8);
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::memory) throw;
       return false;
     }
-    const CUdeviceptr base = address(queue_, scratch_);
+    const CUdeviceptr base = address(queue_, workspace_);
     doubts_offset_ = static_cast<std::int64_t>(job_.doubts);
-    for (CUdeviceptr* offset :
-         {&job_.a_halves.panels, &job_.a_halves.facts, &job_.a_halves.spans, &job_.b_halves.panels,
-          &job_.b_halves.facts, &job_.b_halves.spans, &job_.verdicts, &job_.doubts, &job_.parts, &split_.maxima}) {
+    for (CUdeviceptr* offset : {&job_.a_halves.panels, &job_.a_halves.stats, &job_.a_halves.spans,
+                                &job_.b_halves.panels, &job_.b_halves.stats, &job_.b_halves.spans, &job_.verdicts,
+                                &job_.doubts, &job_.partials, &split_plan_.maxima}) {
       *offset += base;
     }
     return true;
   }
 
   void enqueue(const TensorRoute& route) const {
-    const Arguments splitting = Arguments::of(job_, split_);
-    Launch slabs{{groups_ * split_.slabs}, {choice_.halving.threads}};
-    if (choice_.halving.slabs > 1) {
+    const Arguments splitting = Arguments::of(job_, split_plan_);
+    Launch slabs{{groups_ * split_plan_.slabs}, {choice_.split.threads}};
+    if (choice_.split.slabs > 1) {
       launch(queue_, route.find_largest, slabs, splitting);
       slabs.programmatic_dependent_launch = true;
     }
@@ -149,11 +149,12 @@ class TensorProduct {
 
     const Arguments job = Arguments::of(job_);
     launch(queue_, route.multiply, multiply_launch(), job);
-    if (choice_.splits > 1) {
-      launch(
-          queue_, route.join_parts,
-          {.grid = {choice_.cut_outputs() / strip_elements / 2}, .block = {64}, .programmatic_dependent_launch = true},
-          job);
+    if (choice_.k_splits > 1) {
+      launch(queue_, route.reduce,
+             {.grid = {choice_.split_k_outputs() / strip_elements / 2},
+              .block = {64},
+              .programmatic_dependent_launch = true},
+             job);
     }
     const std::int64_t repairers = std::min(tiles_, repair_tile.resident * gpu_.multiprocessors);
     launch(queue_, route.repair,
@@ -163,11 +164,11 @@ class TensorProduct {
   /// Only the device knows what the guard did, so the answer is fetched when someone asks.
   void report() const {
     if (!TraceWriter::active()) return;
-    const Array doubts = scratch_.slice(0, doubts_offset_, doubts_offset_ + 8).view(DType::u32);
+    const Array doubts = workspace_.slice(0, doubts_offset_, doubts_offset_ + 8).view(DType::u32);
     std::string name = fmt::format("tensor cores, {} {}x{}", choice_.wgmma ? "wgmma" : "mma",
                                    choice_.bands * panel_lines, choice_.columns);
-    if (choice_.splits > 1) name += fmt::format(", K in {} parts", choice_.splits);
-    if (choice_.splits > 1 && choice_.whole_tiles > 0) name += " in the last wave";
+    if (choice_.k_splits > 1) name += fmt::format(", K in {} parts", choice_.k_splits);
+    if (choice_.k_splits > 1 && choice_.whole_tiles > 0) name += " in the last wave";
     const std::int64_t outputs = job_.g.batches * job_.g.m * job_.g.n;
     TraceWriter::deferred_path([=, stream = queue_.stream] {
       const auto counts = doubts.to_vector<std::uint32_t>(stream);
@@ -179,16 +180,18 @@ class TensorProduct {
   }
 
  private:
-  /// Sets aside part of the scratch memory, and returns its offset.
-  CUdeviceptr place(std::int64_t bytes) { return std::exchange(scratch_bytes_, scratch_bytes_ + round_up(bytes, kib)); }
+  /// Sets aside part of the workspace, and returns its offset.
+  CUdeviceptr place(std::int64_t bytes) {
+    return std::exchange(workspace_bytes_, workspace_bytes_ + round_up(bytes, kib));
+  }
 
   /// Returns the operand's groups of lines.
   std::int64_t place_halves(Halves& halves, std::int64_t lines, std::int64_t batch_stride) {
     const std::int64_t bands = ceil_div(lines, panel_lines);
     const std::int64_t all_bands = bands * (batch_stride == 0 ? 1 : job_.g.batches);
-    halves = {place(all_bands * job_.depth * panel_bytes), place(all_bands * panel_lines * line_facts_bytes),
+    halves = {place(all_bands * job_.k_panels * panel_bytes), place(all_bands * panel_lines * line_stats_bytes),
               place(all_bands * panel_lines * line_span_bytes), narrow(bands), narrow(batch_stride == 0 ? 0 : bands)};
-    return all_bands * panel_lines / choice_.halving.lines;
+    return all_bands * panel_lines / choice_.split.lines;
   }
 
   Launch multiply_launch() const {
@@ -201,12 +204,12 @@ class TensorProduct {
   const Queue& queue_;
   const Properties& gpu_;
   TensorJob job_{};
-  SplitPlan split_{};
+  SplitPlan split_plan_{};
   std::int64_t groups_ = 0;
   std::int64_t tiles_ = 0;  ///< of 128 x 128
-  std::int64_t scratch_bytes_ = 0;
+  std::int64_t workspace_bytes_ = 0;
   std::int64_t doubts_offset_ = 0;
-  Array scratch_;
+  Array workspace_;
 };
 
 }  // namespace
@@ -214,25 +217,25 @@ class TensorProduct {
 TensorPrograms tensor_programs(const MatmulPlan& plan, const TensorChoice& choice) {
   Program repair{"backends/cuda/matmul/kernels/repair.cu", fma_defines(plan, repair_tile)};
   Program multiply{choice.wgmma ? "backends/cuda/matmul/kernels/wgmma.cu" : "backends/cuda/matmul/kernels/mma.cu",
-                   {{"SPLIT_K", choice.splits > 1},
+                   {{"SPLIT_K", choice.k_splits > 1},
                     {"BANDS", choice.bands},
                     {"COLUMNS", choice.columns},
                     {"CLUSTER", choice.cluster},
                     {"ALIGNED", has_aligned_rows(plan.c, plan.geometry.c)},
                     {"ALPHA_IS_ONE", plan.alpha == 1},
                     {"ADDEND", addend_kind(plan)}}};
-  const auto runs = [](const Array& first, const OperandStrides& s) {
-    if (has_aligned_runs(first, s.k, s.line, s.batch)) return "along_k";
-    return has_aligned_runs(first, s.line, s.k, s.batch) ? "across_lines" : "none";
+  const auto vectors = [](const Array& first, const OperandStrides& s) {
+    if (has_aligned_vectors(first, s.k, s.line, s.batch)) return "along_k";
+    return has_aligned_vectors(first, s.line, s.k, s.batch) ? "across_lines" : "none";
   };
-  const SplitChoice& halving = choice.halving;
+  const SplitChoice& shape = choice.split;
   Program split{"backends/cuda/matmul/kernels/split.cu",
-                {{"ONE_PASS", halving.slabs == 1},
-                 {"LINES", halving.lines},
-                 {"THREADS", halving.threads},
-                 {"RESIDENT", halving.resident},
-                 {"A_RUNS", runs(plan.a, plan.geometry.a)},
-                 {"B_RUNS", runs(plan.b, plan.geometry.b)}}};
+                {{"FUSED", shape.slabs == 1},
+                 {"LINES", shape.lines},
+                 {"THREADS", shape.threads},
+                 {"RESIDENT", shape.resident},
+                 {"A_VECTORS", vectors(plan.a, plan.geometry.a)},
+                 {"B_VECTORS", vectors(plan.b, plan.geometry.b)}}};
   return {std::move(split), std::move(multiply), std::move(repair)};
 }
 
@@ -240,10 +243,10 @@ TensorRoute tensor_route(const MatmulPlan& plan, const TensorChoice& choice) {
   const TensorPrograms programs = tensor_programs(plan, choice);
   const Device device = plan.c.device();
   return {choice,
-          choice.halving.slabs > 1 ? function(device, programs.split, "matmul_find_largest") : Function{},
+          choice.split.slabs > 1 ? function(device, programs.split, "matmul_find_largest") : Function{},
           function(device, programs.split, "matmul_split"),
           function(device, programs.multiply, "matmul_tensor"),
-          choice.splits > 1 ? function(device, programs.multiply, "matmul_join_parts") : Function{},
+          choice.k_splits > 1 ? function(device, programs.multiply, "matmul_reduce_strips") : Function{},
           function(device, programs.repair, "matmul_repair")};
 }
 

@@ -18,7 +18,7 @@ struct TensorRoute {
   Function find_largest;
   Function split;
   Function multiply;
-  Function join_parts;
+  Function reduce;
   Function repair;
 };
 

@@ -35,7 +35,7 @@ struct Launch {
   std::int64_t shared_bytes = 0;
   int cluster = 1;  ///< blocks along x; needs sm_90
   /// From sm_90, lets the kernel start before the one ahead of it has ended. It must then call
-  /// `wait_for_earlier_kernels()` before it touches global memory.
+  /// `grid_dependency_wait()` before it touches global memory.
   bool programmatic_dependent_launch = false;
   bool cooperative = false;  ///< all blocks are resident at once, so that they can wait for each other
 };

@@ -20,10 +20,10 @@ void execute(const MatmulPlan& given, const Queue& queue) {
                      "matmul_tiled")
           : function(queue.device, plain, choice.kernel == FmaChoice::Kernel::dot ? "matmul_dot" : "matmul_direct");
   const MatmulPlan sums = choice.partial_sums(queue);
-  launch(queue, kernel, {{choice.blocks(), choice.splits}, {choice.threads()}}, choice.multiply_arguments(sums));
-  if (choice.splits > 1) {
-    launch(queue, function(queue.device, plain, "matmul_add_parts"), {{choice.adding_blocks()}, {matmul_plain_threads}},
-           choice.adding_arguments(sums));
+  launch(queue, kernel, {{choice.blocks(), choice.k_splits}, {choice.threads()}}, choice.multiply_arguments(sums));
+  if (choice.k_splits > 1) {
+    launch(queue, function(queue.device, plain, "matmul_reduce"), {{choice.reduction_blocks()}, {matmul_plain_threads}},
+           choice.reduction_arguments(sums));
   }
   if (TraceWriter::active()) TraceWriter::path(choice.description());
 }

@@ -23,7 +23,7 @@ DEVICE u32 block_count() { return gridDim.x; }
 DEVICE void sync_block() { __syncthreads(); }
 
 // Counting starts while `clear` is still zeroing the results. The samples were complete before that one began.
-DEVICE void wait_for_results() { wait_for_earlier_kernels(); }
+DEVICE void wait_for_results() { grid_dependency_wait(); }
 
 DEVICE Counter add_shared(Counter* counter, Counter amount) { return atomicAdd(counter, amount); }
 DEVICE void add_global(Total* total, Counter amount) { atomicAdd(total, static_cast<Total>(amount)); }

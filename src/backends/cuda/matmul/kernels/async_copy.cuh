@@ -4,7 +4,7 @@
 
 // Copies `valid` bytes, and fills the rest of `bytes` with zeros. Both addresses are multiples of `bytes`.
 template <int bytes>
-__device__ void copy_async(void* into, const void* from, int valid = bytes) {
+__device__ void cp_async(void* into, const void* from, int valid = bytes) {
 #if __CUDA_ARCH__ >= 800
   const u32 address = __cvta_generic_to_shared(into);
   if constexpr (bytes == 16) {
@@ -22,17 +22,17 @@ __device__ void copy_async(void* into, const void* from, int valid = bytes) {
 #endif
 }
 
-// Closes a group of this thread's copies.
-__device__ inline void commit_copies() {
+// Commits this thread's copies so far as one group.
+__device__ inline void cp_async_commit() {
 #if __CUDA_ARCH__ >= 800
   asm volatile("cp.async.commit_group;" ::: "memory");
 #endif
 }
 
-// Waits for all of this thread's groups but the latest `still_open`.
-template <int still_open>
-__device__ void wait_for_copies() {
+// Waits for all of this thread's groups but the latest `pending`.
+template <int pending>
+__device__ void cp_async_wait() {
 #if __CUDA_ARCH__ >= 800
-  asm volatile("cp.async.wait_group %0;" ::"n"(still_open) : "memory");
+  asm volatile("cp.async.wait_group %0;" ::"n"(pending) : "memory");
 #endif
 }

@@ -1,4 +1,4 @@
-// A product on the f64 tensor cores: a tile a block.
+// A product on the f64 tensor cores: one tile for each block.
 
 #include "backends/cuda/matmul/kernels/fragments.cuh"
 
@@ -6,9 +6,9 @@ extern "C" __global__ void __launch_bounds__(block_threads, RESIDENT)
     matmul_one_pass(const Real* __restrict__ a, const Real* __restrict__ b, Real* c, const __grid_constant__ Geometry g,
                     i64 k_per_split, Real alpha, Real beta, const Real* addend, OutputStrides addend_strides) {
   extern __shared__ __align__(16) Real memory[];
-  release_next_kernel();
-  const Share share(a, b, g, k_per_split);
+  launch_dependents();
+  const BlockTile tile(a, b, g, k_per_split);
   Real sums[lane_sums];
-  multiply_in_f64(sums, share, g, memory);
-  store_tile(sums, share, g, {c, g.c, alpha, beta, addend, addend_strides}, memory);
+  multiply_in_f64(sums, tile, g, memory);
+  store_tile(sums, tile, g, {c, g.c, alpha, beta, addend, addend_strides}, memory);
 }

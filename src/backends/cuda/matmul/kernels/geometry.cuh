@@ -1,4 +1,4 @@
-// The shape of a product, as backends/matmul.hpp declares it, and the last step that all its kernels share.
+// The shape of a product, as backends/plans/matmul.hpp declares it, and the epilogue that all its kernels share.
 
 #include "backends/cuda/runtime/kernels/prelude.cuh"
 
@@ -18,14 +18,14 @@ struct Geometry {
   OutputStrides c;
 };
 
-// Neighbours that travel in one access.
+// Adjacent values, aligned for one vectorised access.
 template <class T, int count>
-struct alignas(count * sizeof(T) < 16 ? count * sizeof(T) : 16) Run {
+struct alignas(count * sizeof(T) < 16 ? count * sizeof(T) : 16) Vector {
   T at[count];
 };
 
 template <class T>
-using Quad = Run<T, 4>;
+using Quad = Vector<T, 4>;
 
 // c = alpha * sum + beta * addend. The addend may be c itself. With beta at zero, it is never read.
 template <class T>
@@ -50,15 +50,15 @@ struct Output {
 
   // Neighbours in a row: all of them in one access where that is possible, or else those in `wanted`.
   template <int count>
-  __device__ void store(Run<T, count> sums, u32 wanted) const {
+  __device__ void store(Vector<T, count> sums, u32 wanted) const {
 #pragma unroll
     for (int j = 0; j < count; ++j) {
       T& sum = sums.at[j];
       sum = beta != 0 && wanted >> j & 1 ? scaled(sum, addend[j * addend_strides.column]) : alpha * sum;
     }
     if (wanted == (1 << count) - 1 && strides.column == 1 &&
-        reinterpret_cast<u64>(data) % alignof(Run<T, count>) == 0) {
-      *reinterpret_cast<Run<T, count>*>(data) = sums;
+        reinterpret_cast<u64>(data) % alignof(Vector<T, count>) == 0) {
+      *reinterpret_cast<Vector<T, count>*>(data) = sums;
       return;
     }
 #pragma unroll
@@ -77,13 +77,14 @@ struct TilePosition {
   u32 batch, row, column;
 };
 
-// Walks down bands of `band` tile rows, so that the tiles in flight share their inputs in the L2 cache.
-__device__ inline TilePosition tile_position(u32 tile, u32 rows, u32 columns, u32 band) {
+// Grouped rasterisation: walks down `group_height` rows of tiles at a time, so that the tiles in flight share their
+// inputs in the L2 cache.
+__device__ inline TilePosition tile_position(u32 tile, u32 rows, u32 columns, u32 group_height) {
   const u32 batch = tile / (rows * columns);
   tile -= batch * rows * columns;
-  const u32 top = tile / (band * columns) * band;
+  const u32 top = tile / (group_height * columns) * group_height;
   tile -= top * columns;
-  const u32 height = min(band, rows - top);
+  const u32 height = min(group_height, rows - top);
   return {batch, top + tile % height, tile / height};
 }
 

@@ -1,12 +1,13 @@
-// The guard: decides, output by output, whether a sum from the tensor cores can be trusted, and stores it if so.
+// The guard decides, for each output, whether a sum from the tensor cores meets the error bound, and stores it if so.
 //
-// A faint value errs by at most 2^-25 of a scaled unit. By Cauchy and Schwarz, the faint values of a row cost a sum at
-// most 2^-25 * sqrt(their count * the column's sum of squares), and likewise for a column's. |sum| is never more than
-// |A||B|, so a sum that is large beside that cost keeps the promise. So does a zero, if the row's values end before
-// the column's begin or the other way round. Any other is left for matmul_repair.
+// A faint value is one so far below its line's largest that its FP16 halves lose precision. Its error is at most 2^-25
+// in scaled units. By Cauchy-Schwarz, a row's faint values add at most 2^-25 * sqrt(their count * the column's squared
+// norm) to a sum's error, and likewise a column's. Since |sum| <= |A||B|, a sum that is large compared with that error
+// meets the bound. So does a zero, if the row's and the column's nonzero values do not overlap along K. Every other
+// output is doubted, and matmul_repair recomputes it.
 //
-// A warp judges a strip of 16 x 64 outputs, and leaves a verdict: 0 if it trusts them all, the places of up to four
-// that it does not, or `whole_strip`.
+// A warp checks a strip of 16 x 64 outputs and records a verdict: 0 if it trusts them all, the positions of up to four
+// doubted outputs, or `whole_strip`.
 
 #include "backends/cuda/matmul/kernels/halves.cuh"
 
@@ -26,11 +27,11 @@ struct Strip {
   __device__ i64 top() const { return i64{tile.row} * panel_lines + row; }
   __device__ i64 left() const { return i64{tile.column} * panel_lines + column; }
 
-  __device__ const LineFacts* row_facts(const TensorJob& job) const {
-    return job.a_halves.facts + job.a_halves.band_index(tile.batch, tile.row) * panel_lines + row;
+  __device__ const LineStats* row_stats(const TensorJob& job) const {
+    return job.a_halves.stats + job.a_halves.first_line(tile.batch, tile.row) + row;
   }
-  __device__ const LineFacts* column_facts(const TensorJob& job) const {
-    return job.b_halves.facts + job.b_halves.band_index(tile.batch, tile.column) * panel_lines + column;
+  __device__ const LineStats* column_stats(const TensorJob& job) const {
+    return job.b_halves.stats + job.b_halves.first_line(tile.batch, tile.column) + column;
   }
 
   __device__ i64 number(const TensorJob& job) const {
@@ -50,20 +51,20 @@ struct Strip {
 };
 
 // The tensor cores leave a lane with two rows by four quads of columns: its sums 8q + 2r + {0, 1, 4, 5}.
-__device__ inline int row_of(int lane, int r) { return line_in_slot(lane / 4 + 8 * r); }
+__device__ inline int row_of(int lane, int r) { return line_at_position(lane / 4 + 8 * r); }
 __device__ inline int column_of(int lane, int q) { return 16 * q + lane % 4 * 4; }
 __device__ constexpr int sum_index(int r, int q, int j) { return 8 * q + 2 * r + j / 2 * 4 + j % 2; }
 
-// What a row brings to each of its sums.
+// A row's share of the guard's test and of the scaling.
 struct Row {
-  __device__ Row(const TensorJob& job, LineFacts facts)
-      : unscale(facts.unscale),
-        faint(facts.faint * job.caution),
-        energy(facts.energy * job.caution),
-        shrinkage(facts.inexact * job.shrinkage) {}
+  __device__ Row(const TensorJob& job, LineStats stats)
+      : unscale(stats.unscale),
+        faint(stats.faint * job.guard_factor),
+        squared_norm(stats.squared_norm * job.guard_factor),
+        truncation_bias(stats.inexact * job.truncation_bias) {}
 
-  __device__ bool is_large(f32 sum, f32 column_faint, f32 column_energy) const {
-    return sum * sum >= fmaf(faint, column_energy, energy * column_faint);
+  __device__ bool is_large(f32 sum, f32 column_faint, f32 column_squared_norm) const {
+    return sum * sum >= fmaf(faint, column_squared_norm, squared_norm * column_faint);
   }
 
   // The two powers of two may together leave the range of a float, although the output does not.
@@ -71,14 +72,19 @@ struct Row {
     return unscale * column_unscale > 0 & unscale * column_unscale <= 0x1p127f;
   }
 
-  // Lines that halves hold exactly, such as small whole numbers, may well have an exact sum, which must stay so.
+  // Corrects the average truncation bias, except for lines that are exact in FP16: their sum may be exact already.
   __device__ f32 output(f32 sum, f32 column_unscale, bool is_column_inexact) const {
-    if (is_column_inexact) sum = fmaf(sum, shrinkage, sum);
+    if (is_column_inexact) sum = fmaf(sum, truncation_bias, sum);
     return sum * (unscale * column_unscale);
   }
 
-  f32 unscale, faint, energy, shrinkage;
+  f32 unscale, faint, squared_norm, truncation_bias;
 };
+
+// Row `r` of the two in which a lane has sums.
+__device__ inline Row lane_row(const TensorJob& job, const Strip& strip, int lane, int r) {
+  return {job, strip.row_stats(job)[row_of(lane, r)]};
+}
 
 // Turns each lane's mask of doubted outputs, bit 16r + 4q + j, into the verdict.
 __device__ inline u64 name_doubts(u32 doubted, Doubts* doubts) {
@@ -103,8 +109,8 @@ struct LaneOutputs {
 
 // A mask of the outputs that have a factor of zero in every term. An infinity or a NaN has made such an output NaN.
 __device__ inline u32 sure_zeros(const TensorJob& job, u32 batch, i64 top, i64 left, const LaneOutputs& outputs) {
-  const LineSpan* rows = job.a_halves.spans + job.a_halves.band_index(batch, 0) * panel_lines + top;
-  const LineSpan* columns = job.b_halves.spans + job.b_halves.band_index(batch, 0) * panel_lines + left;
+  const LineSpan* rows = job.a_halves.spans + job.a_halves.first_line(batch, 0) + top;
+  const LineSpan* columns = job.b_halves.spans + job.b_halves.first_line(batch, 0) + left;
   u32 zeros = 0;
 #pragma unroll
   for (int c = 0; c < 16; ++c) {
@@ -117,7 +123,7 @@ __device__ inline u32 sure_zeros(const TensorJob& job, u32 batch, i64 top, i64 l
   return zeros;
 }
 
-// Returns the verdict.
+// Stores the outputs that are not doubted, and returns the verdict.
 __device__ inline u64 store_trusted(const TensorJob& job, u32 batch, i64 top, i64 left, u32 doubted,
                                     LaneOutputs outputs) {
   const i64 rows_left = job.g.m - top, columns_left = job.g.n - left;
@@ -138,20 +144,20 @@ __device__ inline u64 store_trusted(const TensorJob& job, u32 batch, i64 top, i6
   return verdict;
 }
 
-// Takes a lane's 32 sums of a strip, over all of K. It is a call, which keeps it out of the way of the usual case.
-__device__ __noinline__ void judge_and_store(const TensorJob& job, Strip strip, Run<f32, strip_sums> sums) {
+// Takes a lane's 32 sums of a strip, over all of K. It is not inlined, to keep the fast path's code compact.
+__device__ __noinline__ void judge_and_store(const TensorJob& job, Strip strip, Vector<f32, strip_sums> sums) {
   const int lane = threadIdx.x % warp_size;
-  const Row rows[2] = {{job, strip.row_facts(job)[row_of(lane, 0)]}, {job, strip.row_facts(job)[row_of(lane, 1)]}};
-  const LineFacts* columns = strip.column_facts(job) + column_of(lane, 0);
+  const Row rows[2] = {lane_row(job, strip, lane, 0), lane_row(job, strip, lane, 1)};
+  const LineStats* columns = strip.column_stats(job) + column_of(lane, 0);
   u32 doubted = 0;
   LaneOutputs outputs;
 #pragma unroll
   for (int c = 0; c < 16; ++c) {
-    const LineFacts column = columns[c / 4 * 16 + c % 4];
+    const LineStats column = columns[c / 4 * 16 + c % 4];
 #pragma unroll
     for (int r = 0; r < 2; ++r) {
       const f32 sum = sums.at[sum_index(r, c / 4, c % 4)];
-      if (!(rows[r].is_large(sum, column.faint, column.energy) & rows[r].can_unscale(column.unscale)))
+      if (!(rows[r].is_large(sum, column.faint, column.squared_norm) & rows[r].can_unscale(column.unscale)))
         doubted |= 1u << 16 * r + c;
       outputs.quads[4 * r + c / 4].at[c % 4] = rows[r].output(sum, column.unscale, column.inexact != 0);
     }

@@ -1,10 +1,11 @@
 // The form in which the tensor cores get a float32 product. docs/matmul.md has the error analysis.
 //
 // Each line (a row of A, a column of B) is scaled by a power of two that puts its largest value just under 2^15, and
-// each value is split into two halves, hi + lo. The product is then lo*hi + hi*lo + hi*hi.
+// each value is split into two FP16 halves, hi + lo. The product is then lo*hi + hi*lo + hi*hi.
 //
-// The halves are stored in panels of 128 lines by 64 steps of K: the hi plane, then the lo plane. A panel lies in
-// global memory exactly as it will in shared memory, so one bulk copy moves it.
+// The halves are stored in panels of 128 lines by 64 steps of K: the hi plane, then the lo plane. A panel has the same
+// layout in global and in shared memory, so one bulk copy moves it. A band is the 128 lines that a row of panels
+// covers.
 
 #include "backends/cuda/matmul/kernels/geometry.cuh"
 
@@ -14,23 +15,26 @@ constexpr int panel_line_bytes = panel_steps * 2;
 constexpr int plane_bytes = panel_lines * panel_line_bytes;
 constexpr int panel_bytes = 2 * plane_bytes;
 
-// Where eight halves lie in a plane. This is the tensor cores' 128-byte swizzle, which avoids bank conflicts.
-__device__ constexpr int piece_offset(int slot, int piece) { return slot * panel_line_bytes + (piece ^ slot % 8) * 16; }
+// The offset in a plane of a 16-byte chunk of eight halves. This is the tensor cores' 128-byte swizzle, which avoids
+// bank conflicts.
+__device__ constexpr int swizzled_offset(int position, int chunk) {
+  return position * panel_line_bytes + (chunk ^ position % 8) * 16;
+}
 
-// Lines are shuffled within each sixteen, so that a thread's sums are four neighbours in a row of the output.
-__device__ constexpr int slot_of_line(int line) {
+// Lines are permuted within each sixteen, so that a thread's sums are four neighbours in a row of the output.
+__device__ constexpr int position_of_line(int line) {
   return line / 16 * 16 + line % 4 / 2 * 8 + line % 16 / 4 * 2 + line % 2;
 }
-__device__ constexpr int line_in_slot(int slot) {
-  return slot / 16 * 16 + slot % 8 / 2 * 4 + slot % 16 / 8 * 2 + slot % 2;
+__device__ constexpr int line_at_position(int position) {
+  return position / 16 * 16 + position % 8 / 2 * 4 + position % 16 / 8 * 2 + position % 2;
 }
 
-// What the guard knows of a line. The two counts are whole numbers, so atomic adds in any order give the same bits.
-struct alignas(16) LineFacts {
+// A line's statistics, for the guard. The two counts are whole numbers, so atomic adds in any order give the same bits.
+struct alignas(16) LineStats {
   f32 unscale;
-  f32 faint;    // values so far below the largest that their halves may have lost too much
-  f32 energy;   // at least the sum of the squares of the scaled values, over 2^30
-  f32 inexact;  // 1 if any value needs its lo half, or else 0
+  f32 faint;         // values so far below the largest that their halves may have lost too much
+  f32 squared_norm;  // at least the sum of the squares of the scaled values, over 2^30
+  f32 inexact;       // 1 if any value needs its lo half, or else 0
 };
 
 // Where a line's values other than zero lie along K. Each end is counted from the far side, so that both only grow as
@@ -44,7 +48,7 @@ struct alignas(8) LineSpan {
   }
 };
 
-// What the guard handed on to matmul_repair, in all.
+// How much the guard has left for matmul_repair.
 struct Doubts {
   u32 elements;
   u32 strips;
@@ -53,12 +57,15 @@ struct Doubts {
 // One operand's halves. A batch that repeats one matrix holds it once.
 struct Halves {
   u8* panels;        // [batch][band of 128 lines][panel along K]
-  LineFacts* facts;  // [batch][line, padded to whole bands]
+  LineStats* stats;  // [batch][line, padded to whole bands]
   LineSpan* spans;   // likewise
   u32 bands;
   u32 batch_bands;  // the step from batch to batch: `bands`, or 0
 
   __device__ i64 band_index(u32 batch, u32 band) const { return i64{batch} * batch_bands + band; }
+
+  // Indexes `stats` and `spans`.
+  __device__ i64 first_line(u32 batch, u32 band) const { return band_index(batch, band) * panel_lines; }
 };
 
 // Everything that the tensor-core kernels share. ../tensor.cpp declares the same fields.
@@ -71,17 +78,17 @@ struct TensorJob {
   Halves b_halves;
   u64* verdicts;  // one a strip; see guard.cuh
   Doubts* doubts;
-  Quad<f32>* parts;  // the sums of each task that has only a part of K
-  u32 tasks;         // see tasks.cuh
+  Quad<f32>* partials;  // the split-K workspace
+  u32 tasks;            // see tasks.cuh
   u32 whole_tiles;
-  u32 depth;  // panels along K
-  u32 depth_per_split;
-  u32 splits;
+  u32 k_panels;
+  u32 panels_per_split;
+  u32 k_splits;
   f32 faint_below;
-  f32 caution;    // turns the counts into the least square of a sum that the guard trusts
-  f32 shrinkage;  // the share of a sum that truncation takes, on average
+  f32 guard_factor;     // turns the statistics into the least squared sum that the guard trusts
+  f32 truncation_bias;  // the average relative loss of a sum to truncation
 
-  __device__ const u8* panel(const Halves& halves, u32 batch, u32 band, u32 step) const {
-    return halves.panels + (halves.band_index(batch, band) * depth + step) * panel_bytes;
+  __device__ const u8* panel(const Halves& halves, u32 batch, u32 band, u32 k_panel) const {
+    return halves.panels + (halves.band_index(batch, band) * k_panels + k_panel) * panel_bytes;
   }
 };

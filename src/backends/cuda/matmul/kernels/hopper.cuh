@@ -1,4 +1,4 @@
-// Hopper's asynchronous instructions, each behind a name.
+// Hopper's asynchronous instructions, as named functions.
 
 #include "backends/cuda/runtime/kernels/prelude.cuh"
 
@@ -6,7 +6,8 @@ __device__ inline u32 shared_address(const void* pointer) { return __cvta_generi
 
 __device__ inline void cluster_sync() { asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory"); }
 
-// A barrier in shared memory. A phase ends when all its threads, and all the bytes that it expects, have arrived.
+// An mbarrier in shared memory. A phase completes when all its threads, and all the bytes that it expects, have
+// arrived.
 struct Barrier {
   u32 address;
 
@@ -16,21 +17,21 @@ struct Barrier {
 
   __device__ void arrive() const { asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(address) : "memory"); }
 
-  __device__ void arrive_expecting(u32 bytes) const {
+  __device__ void arrive_and_expect_tx(u32 bytes) const {
     asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(address), "r"(bytes) : "memory");
   }
 
-  // Arrives at this barrier's twin in block `rank` of the cluster.
-  __device__ void arrive_in(u32 rank) const {
+  // Arrives at the same barrier in block `rank` of the cluster.
+  __device__ void arrive_remote(u32 rank) const {
     asm volatile(
-        "{ .reg .b32 twin;"
-        "  mapa.shared::cluster.u32 twin, %0, %1;"
-        "  mbarrier.arrive.shared::cluster.b64 _, [twin]; }" ::"r"(address),
+        "{ .reg .b32 remote;"
+        "  mapa.shared::cluster.u32 remote, %0, %1;"
+        "  mbarrier.arrive.shared::cluster.b64 _, [remote]; }" ::"r"(address),
         "r"(rank)
         : "memory");
   }
 
-  // Waits for the end of the phase with this parity.
+  // Waits until the phase with this parity has completed.
   __device__ void wait(u32 parity) const {
     asm volatile(
         "{ .reg .pred done;"
@@ -44,18 +45,18 @@ struct Barrier {
 // Tells the compiler that a value is the same in the whole warp, so that it can use a uniform register.
 __device__ inline u32 warp_uniform(u32 value) { return __shfl_sync(all_lanes, value, 0); }
 
-// Makes new barriers visible to the copy engine.
-__device__ inline void publish_barriers() { asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory"); }
+// Makes new barriers visible to TMA and to the cluster.
+__device__ inline void fence_barrier_init() { asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory"); }
 
-// The copy engine (TMA) moves the bytes, and counts them in at `done`.
+// A TMA copy, which reports its bytes to `done`.
 __device__ inline void bulk_copy(u32 into, const void* from, u32 bytes, Barrier done) {
   asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(into),
                "l"(from), "r"(bytes), "r"(done.address)
                : "memory");
 }
 
-// The same, to one place in each block of the cluster whose bit is set.
-__device__ inline void bulk_copy_to_all(u32 into, const void* from, u32 bytes, Barrier done, u16 blocks) {
+// The same, to the same address in each block of the cluster whose bit is set.
+__device__ inline void bulk_copy_multicast(u32 into, const void* from, u32 bytes, Barrier done, u16 blocks) {
   asm volatile(
       "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster [%0], [%1], %2, [%3], "
       "%4;" ::"r"(into),
@@ -64,22 +65,22 @@ __device__ inline void bulk_copy_to_all(u32 into, const void* from, u32 bytes, B
 }
 
 template <int count>
-__device__ void give_up_registers() {
+__device__ void deallocate_registers() {
   asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(count));
 }
 
 template <int count>
-__device__ void take_registers() {
+__device__ void allocate_registers() {
   asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(count));
 }
 
-__device__ inline void wgmma_begin() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
+__device__ inline void wgmma_fence() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
 __device__ inline void wgmma_commit() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
 
 __device__ inline void wgmma_wait() { asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory"); }
 
-// An add that stays where it is written. The compiler does not know that a sum is unfinished until the wait, nor
-// that the next wgmma needs its register.
+// An add that the compiler cannot move. It does not know that `sum` is valid only after the wait, nor that the next
+// wgmma overwrites it.
 __device__ inline void add_in_order(f32& total, f32 sum) {
   asm volatile("add.f32 %0, %0, %1;" : "+f"(total) : "f"(sum));
 }
@@ -108,7 +109,7 @@ __device__ inline void add_in_order(f32& total, f32 sum) {
 #define WGMMA_128(use, accumulate) \
   WGMMA("m64n128k16", FIRST_32 ", " NEXT_32, "%64", "%65", accumulate, SUMS_32(use, 0), SUMS_32(use, 32))
 
-// Four warps together multiply A (64 x 16 halves) by B (16 x 64, or 16 x 128). Both are shared addresses, in units
+// A warpgroup multiplies A (64 x 16 halves) by B (16 x 64, or 16 x 128). Both are shared addresses, in units
 // of 16 bytes.
 __device__ inline void wgmma_set(f32 (&sums)[32], u32 a, u32 b) { WGMMA_64("=f", "0"); }
 __device__ inline void wgmma_add(f32 (&sums)[32], u32 a, u32 b) { WGMMA_64("+f", "1"); }

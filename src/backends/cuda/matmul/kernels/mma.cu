@@ -1,7 +1,7 @@
-// The float32 product on the tensor cores of sm_80 and later: wgmma.cu's twin, in portable instructions.
+// The float32 product on the tensor cores of sm_80 and later: wgmma.cu's method, with mma.sync.
 //
 // A block computes 128 x 128 outputs, and each of its eight warps 32 x 64 of them. Three stages of half a panel
-// each keep it within the 99 KiB of shared memory that the smaller GPUs have. As in the twin, the tensor cores sum one
+// each keep it within the 99 KiB of shared memory that the smaller GPUs have. As in wgmma.cu, the tensor cores sum one
 // stage at a time, the small terms first, and ordinary adds keep the total.
 
 #include "backends/cuda/matmul/kernels/async_copy.cuh"
@@ -12,13 +12,13 @@ static_assert(BANDS == 1 && COLUMNS == panel_lines && CLUSTER == 1);
 constexpr int block_threads = 256;
 constexpr int stages = 3;
 
-// In a stage, each line holds four pieces of hi halves and then four of lo. B's lines follow A's.
+// In a stage, each line holds four chunks of hi halves and then four of lo. B's lines follow A's.
 constexpr int stage_bytes = 2 * plane_bytes;
 
-// Four blocks of 8 x 8 halves. Each lane names one line of one block.
-__device__ inline void load_blocks(u32 (&blocks)[4], u32 address) {
+// Four matrices of 8 x 8 halves. Each lane gives the address of one row.
+__device__ inline void ldmatrix_x4(u32 (&matrices)[4], u32 address) {
   asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
-               : "=r"(blocks[0]), "=r"(blocks[1]), "=r"(blocks[2]), "=r"(blocks[3])
+               : "=r"(matrices[0]), "=r"(matrices[1]), "=r"(matrices[2]), "=r"(matrices[3])
                : "r"(address)
                : "memory");
 }
@@ -32,26 +32,26 @@ __device__ inline void mma(f32 (&sums)[4], const u32 (&a)[4], const u32* b) {
 }
 
 __device__ inline void fetch_half_panel(u8* into, const u8* panel, int half) {
-  const int piece = threadIdx.x % 8;
+  const int chunk = threadIdx.x % 8;
 #pragma unroll
-  for (int slot = threadIdx.x / 8, pass = 0; pass < panel_lines * 8 / block_threads;
-       ++pass, slot += block_threads / 8) {
-    copy_async<16>(into + piece_offset(slot, piece),
-                   panel + piece / 4 * plane_bytes + piece_offset(slot, half * 4 + piece % 4));
+  for (int position = threadIdx.x / 8, pass = 0; pass < panel_lines * 8 / block_threads;
+       ++pass, position += block_threads / 8) {
+    cp_async<16>(into + swizzled_offset(position, chunk),
+                 panel + chunk / 4 * plane_bytes + swizzled_offset(position, half * 4 + chunk % 4));
   }
 }
 
 __device__ inline void multiply_stage(f32 (&totals)[2][strip_sums], u32 stage, int row, int column) {
   const int lane = threadIdx.x % warp_size;
-  u32 a[2][4][4];  // [strip][hi for two runs of 16 steps, then lo]
+  u32 a[2][4][4];  // [strip][hi for two sets of 16 steps, then lo]
 #pragma unroll
   for (int i = 0; i < 8; ++i)
-    load_blocks(a[i / 4][i % 4], stage + piece_offset(row + i / 4 * strip_rows + lane % 16, i % 4 * 2 + lane / 16));
+    ldmatrix_x4(a[i / 4][i % 4], stage + swizzled_offset(row + i / 4 * strip_rows + lane % 16, i % 4 * 2 + lane / 16));
 #pragma unroll
   for (int j = 0; j < strip_columns / 8; ++j) {
     u32 b_hi[4], b_lo[4];
-    load_blocks(b_hi, stage + plane_bytes + piece_offset(column + 8 * j + lane % 8, lane / 8));
-    load_blocks(b_lo, stage + plane_bytes + piece_offset(column + 8 * j + lane % 8, 4 + lane / 8));
+    ldmatrix_x4(b_hi, stage + plane_bytes + swizzled_offset(column + 8 * j + lane % 8, lane / 8));
+    ldmatrix_x4(b_lo, stage + plane_bytes + swizzled_offset(column + 8 * j + lane % 8, 4 + lane / 8));
 #pragma unroll
     for (int strip = 0; strip < 2; ++strip) {
       f32 sums[4] = {};
@@ -69,32 +69,32 @@ __device__ inline void multiply_stage(f32 (&totals)[2][strip_sums], u32 stage, i
 
 extern "C" __global__ void __launch_bounds__(block_threads, 1) matmul_tensor(const __grid_constant__ TensorJob job) {
   extern __shared__ __align__(128) u8 memory[];
-  const u32 ring = __cvta_generic_to_shared(memory);
+  const u32 base = __cvta_generic_to_shared(memory);
   const Task task(job, blockIdx.x, 0);
   const TilePosition tile = task.tile;
-  const u32 rounds = 2 * (task.end_step - task.first_step);
+  const u32 rounds = 2 * (task.end_panel - task.first_panel);
   const int warp = threadIdx.x / warp_size, row = warp / 2 * 2 * strip_rows, column = warp % 2 * strip_columns;
-  wait_for_earlier_kernels();
+  grid_dependency_wait();
 
   const auto fetch = [&](u32 round) {
     if (round < rounds) {
       u8* stage = memory + round % stages * stage_bytes;
-      const u32 step = task.first_step + round / 2;
-      fetch_half_panel(stage, job.panel(job.a_halves, tile.batch, tile.row, step), round % 2);
-      fetch_half_panel(stage + plane_bytes, job.panel(job.b_halves, tile.batch, tile.column, step), round % 2);
+      const u32 k_panel = task.first_panel + round / 2;
+      fetch_half_panel(stage, job.panel(job.a_halves, tile.batch, tile.row, k_panel), round % 2);
+      fetch_half_panel(stage + plane_bytes, job.panel(job.b_halves, tile.batch, tile.column, k_panel), round % 2);
     }
-    commit_copies();
+    cp_async_commit();
   };
 
   f32 totals[2][strip_sums] = {};
   for (int round = 0; round < stages - 1; ++round) fetch(round);
   for (u32 round = 0; round < rounds; ++round) {
-    wait_for_copies<stages - 2>();
+    cp_async_wait<stages - 2>();
     __syncthreads();
     fetch(round + stages - 1);
-    multiply_stage(totals, ring + round % stages * stage_bytes, row, column);
+    multiply_stage(totals, base + round % stages * stage_bytes, row, column);
   }
   const u32 strip = Strip::in_tile(row, column);
-  finish_strips<1>(job, task, strip, totals[0]);
-  finish_strips<1>(job, task, strip + strips_across, totals[1]);
+  epilogue<1>(job, task, strip, totals[0]);
+  epilogue<1>(job, task, strip + strips_across, totals[1]);
 }

@@ -1,4 +1,4 @@
-// Products too small or too thin for tiles, and the sum over a split K.
+// Products too small or too thin for tiles, and the split-K reduction.
 
 #include "backends/cuda/matmul/kernels/geometry.cuh"
 
@@ -16,12 +16,12 @@ struct Element {
   i64 batch, row, column, a, b;
 };
 
-// A thread an output. blockIdx.y picks a part of K.
+// One thread for each output. blockIdx.y is the split-K index.
 extern "C" __global__ void matmul_direct(const Real* a, const Real* b, Real* c, const __grid_constant__ Geometry g,
                                          i64 k_per_split, Real alpha, Real beta, const Real* addend,
                                          OutputStrides addend_strides) {
   const Output<Real> out{c, g.c, alpha, beta, addend, addend_strides};
-  release_next_kernel();
+  launch_dependents();
   const i64 number = i64{blockIdx.x} * blockDim.x + threadIdx.x;
   if (number >= g.batches * g.m * g.n) return;
   const Element at(g, number);
@@ -30,7 +30,7 @@ extern "C" __global__ void matmul_direct(const Real* a, const Real* b, Real* c, 
   out.from(blockIdx.y * g.batches + at.batch, at.row, at.column).store(sum);
 }
 
-// A block an output. blockIdx.y picks a part of K.
+// One block for each output. blockIdx.y is the split-K index.
 extern "C" __global__ void matmul_dot(const Real* a, const Real* b, Real* c, const __grid_constant__ Geometry g,
                                       i64 k_per_split, Real alpha, Real beta, const Real* addend,
                                       OutputStrides addend_strides) {
@@ -42,23 +42,25 @@ extern "C" __global__ void matmul_dot(const Real* a, const Real* b, Real* c, con
   if (threadIdx.x == 0) out.from(blockIdx.y * g.batches + at.batch, at.row, at.column).store(sum);
 }
 
-// Adds the parts in a fixed order, so that the same call always gives the same bits.
-extern "C" __global__ void matmul_add_parts(const Real* parts, Real* c, const __grid_constant__ Geometry g, i64 splits,
-                                            Real alpha, Real beta, const Real* addend, OutputStrides addend_strides) {
+// Adds the partial sums in a fixed order, so that the same call always gives the same bits.
+extern "C" __global__ void matmul_reduce(const Real* partials, Real* c, const __grid_constant__ Geometry g,
+                                         i64 k_splits, Real alpha, Real beta, const Real* addend,
+                                         OutputStrides addend_strides) {
   const Output<Real> out{c, g.c, alpha, beta, addend, addend_strides};
   const i64 outputs = g.batches * g.m * g.n;
-  const i64 first = i64{blockIdx.x} * blockDim.x * SUMS_A_THREAD + threadIdx.x;
+  const i64 first = i64{blockIdx.x} * blockDim.x * SUMS_PER_THREAD + threadIdx.x;
   // Finding an element's place takes three divisions, which would be most of this kernel's work.
   const bool is_dense = g.batches == 1 && g.c.column == 1 && g.c.row == g.n && beta == 0;
-  wait_for_earlier_kernels();
-  Real sums[SUMS_A_THREAD] = {};
+  grid_dependency_wait();
+  Real sums[SUMS_PER_THREAD] = {};
 #pragma unroll 8
-  for (i64 part = 0; part < splits; ++part) {
+  for (i64 split = 0; split < k_splits; ++split) {
 #pragma unroll
-    for (int i = 0; i < SUMS_A_THREAD; ++i) sums[i] += parts[part * outputs + min(first + i * blockDim.x, outputs - 1)];
+    for (int i = 0; i < SUMS_PER_THREAD; ++i)
+      sums[i] += partials[split * outputs + min(first + i * blockDim.x, outputs - 1)];
   }
 #pragma unroll
-  for (int i = 0; i < SUMS_A_THREAD; ++i) {
+  for (int i = 0; i < SUMS_PER_THREAD; ++i) {
     const i64 number = first + i * blockDim.x;
     if (number >= outputs) return;
     if (is_dense) {

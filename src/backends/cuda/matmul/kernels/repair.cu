@@ -20,7 +20,7 @@ __device__ void repair_element(const TensorJob& job, const Strip& strip, int pla
 extern "C" __global__ void __launch_bounds__(tile_threads, RESIDENT)
     matmul_repair(const __grid_constant__ TensorJob job) {
   __shared__ u64 verdicts[strips_in_tile];
-  wait_for_earlier_kernels();
+  grid_dependency_wait();
   if (job.doubts->elements == 0 && job.doubts->strips == 0) return;
 
   const i64 tiles = job.g.batches * job.a_halves.bands * job.b_halves.bands;

@@ -1,8 +1,9 @@
-// Turns A and B into panels of halves (halves.cuh), and gathers the facts that the guard needs.
+// Turns A and B into panels of halves (halves.cuh), and gathers the line statistics that the guard needs.
 //
 // A block takes LINES lines in two sweeps: the first finds each line's largest value, and the second scales and
-// splits. With ONE_PASS a block has all of K, so its second sweep finds the values still in registers or in cache.
-// A few long lines would leave most of the GPU idle that way; they are cut into slabs, and each sweep is a kernel.
+// splits. With FUSED a block has all of K, so its second sweep finds the values still in registers or in cache.
+// A few long lines would leave most of the GPU idle that way; they are cut along K into slabs, and each sweep is a
+// kernel.
 
 #include "backends/cuda/matmul/kernels/halves.cuh"
 
@@ -21,7 +22,7 @@ struct Patch {
   f32 at[4][8];
 };
 
-// The rest of the 256 bytes is for a neighbouring block, and memory serves it faster in one piece.
+// Prefetches 256 bytes into L2: a neighbouring block needs the rest, and DRAM serves them faster together.
 __device__ inline float4 load_four(const f32* from) {
   float4 v;
   asm("ld.global.nc.L2::256B.v4.f32 {%0, %1, %2, %3}, [%4];" : "=f"(v.x), "=f"(v.y), "=f"(v.z), "=f"(v.w) : "l"(from));
@@ -74,10 +75,10 @@ __device__ f32 across_warps(const f32 (&of_warp)[warps][LINES], Combine combine)
   return value;
 }
 
-// How a patch is read: in runs of four along K, in runs of four lines, or one value at a time.
-enum class Runs { along_k, across_lines, none };
+// How a patch is read: in vectors of four along K, in vectors of four lines, or one value at a time.
+enum class Vectors { along_k, across_lines, none };
 
-template <Runs runs>
+template <Vectors vectors>
 class Slab {
  public:
   __device__ Slab(const TensorJob& job, const SplitPlan& plan, u32 group, u32 slab, bool is_a)
@@ -90,9 +91,9 @@ class Slab {
     const i64 line = i64{group % groups_in_batch} * LINES + first_line();
     lines_left_ = min((is_a ? job.g.m : job.g.n) - line, i64{4});
     source_ = (is_a ? job.a : job.b) + group / groups_in_batch * strides_.batch + line * strides_.line;
-    facts_ = halves.facts + i64{group} * LINES;
+    stats_ = halves.stats + i64{group} * LINES;
     spans_ = halves.spans + i64{group} * LINES;
-    panels_ = halves.panels + i64{group / (panel_lines / LINES)} * job.depth * panel_bytes;
+    panels_ = halves.panels + i64{group / (panel_lines / LINES)} * job.k_panels * panel_bytes;
     line_in_panel_ = line % panel_lines;
   }
 
@@ -110,20 +111,21 @@ class Slab {
     return across_warps(of_warp, larger);
   }
 
-  // Goes backwards, since what was read last is likeliest to be near.
+  // Goes backwards, since what was read last is the most likely to be in cache.
   __device__ void split(f32 largest, f32 (&of_warp)[3][warps][LINES], LineSpan (&spans)[LINES]) {
     // The power of two that brings the largest value to [2^14, 2^15), as far as a float can hold it.
     const int exponent = largest == 0 ? 0 : max(int(__float_as_uint(largest) >> 23) - 127 - 14, -126);
     f32 faint[4] = {}, squares[4] = {}, inexact[4] = {};
-    if (!ONE_PASS) load(end_round_ - 1);
+    if (!FUSED) load(end_round_ - 1);
     for (int round = end_round_ - 1;; load(--round)) {
-      const u32 piece = round * (round_steps / 8) + threadIdx.x / LINES * 4 + threadIdx.x % 4;
+      const u32 chunk = round * (round_steps / 8) + threadIdx.x / LINES * 4 + threadIdx.x % 4;
       u32 present[4] = {};
 #pragma unroll
       for (int i = 0; i < 4; ++i) {
         const f32 scale = __int_as_float((127 - __shfl_sync(all_lanes, exponent, first_line() + i)) << 23);
-        if (piece / 8 >= job_.depth) continue;
-        u8* into = panels_ + i64{piece / 8} * panel_bytes + piece_offset(slot_of_line(line_in_panel_ + i), piece % 8);
+        if (chunk / 8 >= job_.k_panels) continue;
+        u8* into =
+            panels_ + i64{chunk / 8} * panel_bytes + swizzled_offset(position_of_line(line_in_panel_ + i), chunk % 8);
         split_eight(patch_.at[i], scale, into, faint[i], squares[i], inexact[i], present[i]);
       }
       widen_span(spans[threadIdx.x % LINES], round, present);
@@ -136,24 +138,24 @@ class Slab {
     note(of_warp[2], across_warp(inexact, add));
     __syncthreads();
     if (threadIdx.x >= LINES) return;
-    LineFacts facts{__int_as_float((127 + exponent) << 23), across_warps(of_warp[0], add), 0,
+    LineStats stats{__int_as_float((127 + exponent) << 23), across_warps(of_warp[0], add), 0,
                     fminf(across_warps(of_warp[2], add), 1)};
-    // Faint values may vanish when squared, so any at all count as some energy.
-    facts.energy = fmaxf(ceilf(across_warps(of_warp[1], add) * 0x1.01p-30f), fminf(facts.faint, 1));
+    // Faint values may vanish when squared, so any at all count towards the norm.
+    stats.squared_norm = fmaxf(ceilf(across_warps(of_warp[1], add) * 0x1.01p-30f), fminf(stats.faint, 1));
     const int line = threadIdx.x;
-    if (ONE_PASS) {
-      facts_[line] = facts;
+    if (FUSED) {
+      stats_[line] = stats;
       spans_[line] = spans[line];
     } else {
-      if (first_round_ == 0) facts_[line].unscale = facts.unscale;
-      atomicAdd(&facts_[line].faint, facts.faint);
-      atomicAdd(&facts_[line].energy, facts.energy);
-      atomicMax(reinterpret_cast<u32*>(&facts_[line].inexact), __float_as_uint(facts.inexact));
+      if (first_round_ == 0) stats_[line].unscale = stats.unscale;
+      atomicAdd(&stats_[line].faint, stats.faint);
+      atomicAdd(&stats_[line].squared_norm, stats.squared_norm);
+      atomicMax(reinterpret_cast<u32*>(&stats_[line].inexact), __float_as_uint(stats.inexact));
       widen(spans_[line], spans[line]);
     }
   }
 
-  __device__ void clear_facts() const { facts_[threadIdx.x] = {}, spans_[threadIdx.x] = {}; }
+  __device__ void clear_stats() const { stats_[threadIdx.x] = {}, spans_[threadIdx.x] = {}; }
 
  private:
   __device__ static int first_line() { return threadIdx.x % LINES / 4 * 4; }
@@ -168,7 +170,7 @@ class Slab {
   __device__ void load(int round) {
     const i64 k = i64{round} * round_steps + threadIdx.x / LINES * 32 + threadIdx.x % 4 * 4;
     const f32* corner = source_ + k * strides_.k;
-    if (runs == Runs::none || lines_left_ < 4 || k + step_of(7) >= job_.g.k) {
+    if (vectors == Vectors::none || lines_left_ < 4 || k + step_of(7) >= job_.g.k) {
       const int steps_left = min(job_.g.k - k, i64{32});
 #pragma unroll
       for (int j = 0; j < 8; ++j) {
@@ -181,13 +183,13 @@ class Slab {
     }
 #pragma unroll
     for (int q = 0; q < 8; ++q) {
-      if (runs == Runs::along_k) {
-        const float4 run = load_four(corner + q / 2 * strides_.line + step_of(q % 2 * 4));
+      if (vectors == Vectors::along_k) {
+        const float4 vector = load_four(corner + q / 2 * strides_.line + step_of(q % 2 * 4));
         f32* into = &patch_.at[q / 2][q % 2 * 4];
-        into[0] = run.x, into[1] = run.y, into[2] = run.z, into[3] = run.w;
+        into[0] = vector.x, into[1] = vector.y, into[2] = vector.z, into[3] = vector.w;
       } else {
-        const float4 run = load_four(corner + step_of(q) * strides_.k);
-        patch_.at[0][q] = run.x, patch_.at[1][q] = run.y, patch_.at[2][q] = run.z, patch_.at[3][q] = run.w;
+        const float4 vector = load_four(corner + step_of(q) * strides_.k);
+        patch_.at[0][q] = vector.x, patch_.at[1][q] = vector.y, patch_.at[2][q] = vector.z, patch_.at[3][q] = vector.w;
       }
     }
   }
@@ -226,7 +228,7 @@ class Slab {
   const OperandStrides& strides_;
   const int first_round_, end_round_;
   const f32* source_;
-  LineFacts* facts_;
+  LineStats* stats_;
   LineSpan* spans_;
   u8* panels_;
   int lines_left_, line_in_panel_;
@@ -236,24 +238,24 @@ class Slab {
 // Calls `work` with the slab that has this number. A's come first.
 template <class Work>
 __device__ void with_slab(const TensorJob& job, const SplitPlan& plan, u32 number, Work work) {
-  const u32 group = ONE_PASS ? number : number / plan.slabs, slab = ONE_PASS ? 0 : number % plan.slabs;
+  const u32 group = FUSED ? number : number / plan.slabs, slab = FUSED ? 0 : number % plan.slabs;
   if (group < plan.a_groups) {
-    work(Slab<Runs::A_RUNS>(job, plan, group, slab, true));
+    work(Slab<Vectors::A_VECTORS>(job, plan, group, slab, true));
   } else {
-    work(Slab<Runs::B_RUNS>(job, plan, group - plan.a_groups, slab, false));
+    work(Slab<Vectors::B_VECTORS>(job, plan, group - plan.a_groups, slab, false));
   }
 }
 
-#if !ONE_PASS
+#if !FUSED
 extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
     matmul_find_largest(const __grid_constant__ TensorJob job, const __grid_constant__ SplitPlan plan) {
   __shared__ f32 of_warp[warps][LINES];
-  release_next_kernel();
+  launch_dependents();
   with_slab(job, plan, blockIdx.x, [&](auto slab) {
     const f32 largest = slab.find_largest(of_warp);
     if (threadIdx.x >= LINES) return;
     plan.maxima[i64{blockIdx.x} * LINES + threadIdx.x] = largest;
-    if (blockIdx.x % plan.slabs == 0) slab.clear_facts();
+    if (blockIdx.x % plan.slabs == 0) slab.clear_stats();
   });
 }
 #endif
@@ -261,23 +263,23 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
 extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
     matmul_split(const __grid_constant__ TensorJob job, const __grid_constant__ SplitPlan plan) {
   __shared__ f32 largest_of_warp[warps][LINES];
-  __shared__ f32 facts_of_warp[3][warps][LINES];
+  __shared__ f32 stats_of_warp[3][warps][LINES];
   __shared__ LineSpan spans[LINES];
   const u32 number = gridDim.x - 1 - blockIdx.x;
   if (threadIdx.x < LINES) spans[threadIdx.x] = {};
-  if (!ONE_PASS) __syncthreads();
-  if (!ONE_PASS) wait_for_earlier_kernels();
-  release_next_kernel();
+  if (!FUSED) __syncthreads();
+  if (!FUSED) grid_dependency_wait();
+  launch_dependents();
   if (number == 0 && threadIdx.x == 0) *job.doubts = {};
   with_slab(job, plan, number, [&](auto slab) {
     f32 largest = 0;
-    if (ONE_PASS) {
+    if (FUSED) {
       largest = slab.find_largest(largest_of_warp);
     } else {
       const f32* maxima = plan.maxima + i64{number - number % plan.slabs} * LINES + threadIdx.x % LINES;
 #pragma unroll 8
       for (u32 other = 0; other < plan.slabs; ++other) largest = fmaxf(largest, __ldcg(maxima + other * LINES));
     }
-    slab.split(largest, facts_of_warp, spans);
+    slab.split(largest, stats_of_warp, spans);
   });
 }

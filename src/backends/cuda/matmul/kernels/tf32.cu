@@ -1,7 +1,7 @@
 // The float32 product on Hopper's tensor cores in one pass, for shapes where writing halves first costs too much.
 //
 // Each value is split into two TF32 pieces, hi + lo, and the product is lo*hi + hi*lo + hi*hi. A's pieces stay in
-// registers, and B's go back to shared memory. TF32 has float32's range, so one fixed scale is enough: it lifts the
+// registers, and B's go back to shared memory. TF32 has float32's range, so one fixed prescale is enough: it lifts the
 // smallest values clear of underflow. What then overflows, and any infinity or NaN, leaves a sum that is not finite,
 // and the block does its tile again in f64. docs/matmul.md has the error analysis.
 
@@ -11,18 +11,18 @@
 // Each of eight warps has 16 whole rows of the tile, and a line of a slice is the 128 bytes that wgmma swizzles.
 static_assert(TILE_M == 128 && THREAD_M == 2 && THREAD_N == TILE_N / 4 && TILE_K == 32);
 
-constexpr int group_threads = 128;
+constexpr int warpgroup_threads = 128;
 constexpr int plane_bytes = TILE_N * 128;
-constexpr f32 lift = 0x1p23f;
+constexpr f32 prescale = 0x1p23f;
 
-// The share that truncation takes from a sum of positive terms on an H100.
-constexpr f32 shrinkage = 1.29e-7f;
+// The average relative loss to truncation of a sum of positive terms, on an H100.
+constexpr f32 truncation_bias = 1.29e-7f;
 
 // The first product rounds away the lowest 13 bits, and both fused multiply-adds are exact.
 __device__ inline void split(f32 value, u32& hi, u32& lo) {
-  const f32 upper = fmaf(value, -0x1p13f * lift, value * ((0x1p13f + 1) * lift));
+  const f32 upper = fmaf(value, -0x1p13f * prescale, value * ((0x1p13f + 1) * prescale));
   hi = __float_as_uint(upper);
-  lo = __float_as_uint(fmaf(value, lift, -upper));
+  lo = __float_as_uint(fmaf(value, prescale, -upper));
 }
 
 struct PiecesOfA {
@@ -33,19 +33,19 @@ struct PiecesOfA {
 class Splitter {
  public:
   // A warp takes its own rows of A, and four steps of all B's lines.
-  __device__ void split_slice(const Ring& ring, PiecesOfA& a, u8* planes) {
+  __device__ void split_slice(const Pipeline& pipeline, PiecesOfA& a, u8* planes) {
     const int warp = threadIdx.x / warp_size;
     Quad<f32> of_b[lines];
     f32 of_a[16];
 #pragma unroll
     for (int i = 0; i < lines; ++i) {
-      const f32* from = ring.b(lane(), 4 * warp) + SlicesB::place(i * warp_size, 0);
+      const f32* from = pipeline.b(lane(), 4 * warp) + SlicesB::place(i * warp_size, 0);
       constexpr int next = SlicesB::place(0, 1);
       of_b[i] = B_ALONG_K ? *reinterpret_cast<const Quad<f32>*>(from)
                           : Quad<f32>{from[0], from[next], from[2 * next], from[3 * next]};
     }
 #pragma unroll
-    for (int i = 0; i < 16; ++i) of_a[i] = ring.a(row_of(0), lane() % 4)[SlicesA::place(i % 2 * 8, i / 2 * 4)];
+    for (int i = 0; i < 16; ++i) of_a[i] = pipeline.a(row_of(0), lane() % 4)[SlicesA::place(i % 2 * 8, i / 2 * 4)];
 
 #pragma unroll
     for (int i = 0; i < lines; ++i) {
@@ -56,7 +56,7 @@ class Splitter {
       *reinterpret_cast<Quad<u32>*>(into) = hi;
       *reinterpret_cast<Quad<u32>*>(into + plane_bytes) = lo;
     }
-    publish_to_wgmma();
+    fence_proxy_async();
 #pragma unroll
     for (int i = 0; i < 16; ++i) {
       split(of_a[i], a.hi[i], a.lo[i]), row_bits_[i % 2] |= a.lo[i];
@@ -65,23 +65,22 @@ class Splitter {
     }
   }
 
-  // Gives back what truncation took. Lines that need no lo pieces, such as small whole numbers, may well have an exact
-  // sum, which must stay so.
-  __device__ void give_back(f32 (&totals)[lane_sums], u32 (&inexact_columns)[TILE_N / warp_size]) const {
+  // Corrects the average truncation bias, except for lines that are exact in TF32: their sum may be exact already.
+  __device__ void correct_bias(f32 (&totals)[lane_sums], u32 (&inexact_columns)[TILE_N / warp_size]) const {
 #pragma unroll
     for (int i = 0; i < lines; ++i) {
       const u32 found = __ballot_sync(all_lanes, is_nonzero(column_bits_[i]));
       if (lane() == 0) atomicOr(&inexact_columns[i], found);
     }
-    f32 shares[2];
+    f32 biases[2];
 #pragma unroll
     for (int r = 0; r < 2; ++r)
-      shares[r] = __ballot_sync(all_lanes, is_nonzero(row_bits_[r])) >> lane() / 4 * 4 & 0b1111 ? shrinkage : 0;
+      biases[r] = __ballot_sync(all_lanes, is_nonzero(row_bits_[r])) >> lane() / 4 * 4 & 0b1111 ? truncation_bias : 0;
     __syncthreads();
 #pragma unroll
     for (int i = 0; i < lane_sums; ++i) {
       if (inexact_columns[i / 16] >> column_of(0) & 1 << i / 4 % 4 * 8 + i % 2)
-        totals[i] = fmaf(totals[i], shares[i / 2 % 2], totals[i]);
+        totals[i] = fmaf(totals[i], biases[i / 2 % 2], totals[i]);
     }
   }
 
@@ -98,7 +97,7 @@ __device__ inline void multiply(f32 (&totals)[lane_sums], const PiecesOfA& a, co
   const u32 hi = shared_address(planes) % 0x40000 / 16, lo = hi + plane_bytes / 16;
   constexpr u32 eight_steps = 32 / 16;
   f32 sums[lane_sums];
-  wgmma_begin();
+  wgmma_fence();
 #pragma unroll
   for (int k = 0; k < 4; ++k) {
     k == 0 ? tf32_set(sums, a.lo, hi) : tf32_add(sums, a.lo + 4 * k, hi + k * eight_steps);
@@ -117,42 +116,42 @@ extern "C" __global__ void __launch_bounds__(block_threads, RESIDENT)
                     i64 k_per_split, f32 alpha, f32 beta, const f32* addend, OutputStrides addend_strides) {
   extern __shared__ __align__(1024) u8 memory[];
   __shared__ u32 inexact_columns[TILE_N / warp_size];
-  release_next_kernel();
+  launch_dependents();
   if (threadIdx.x < TILE_N / warp_size) inexact_columns[threadIdx.x] = 0;
-  const Share share(a, b, g, k_per_split);
+  const BlockTile tile(a, b, g, k_per_split);
   f32* slices = reinterpret_cast<f32*>(memory + 4 * plane_bytes);
-  Ring ring(share, g, slices);
+  Pipeline pipeline(tile, g, slices);
   Splitter splitter;
   f32 totals[lane_sums] = {};
 
-  // Each round multiplies one slice and splits the next. The two groups of four warps do so in opposite orders, so
-  // that they take turns on the tensor cores.
-  const bool splits_first = warp_uniform(threadIdx.x / group_threads) == 1;
+  // Each round multiplies one slice and splits the next. The two warpgroups do so in opposite orders, so that they take
+  // turns on the tensor cores (ping-pong).
+  const bool splits_first = warp_uniform(threadIdx.x / warpgroup_threads) == 1;
   PiecesOfA pieces[2];
   const auto prepare = [&](int side) {
-    splitter.split_slice(ring, pieces[side], memory + side * 2 * plane_bytes);
-    ring.fetch();
+    splitter.split_slice(pipeline, pieces[side], memory + side * 2 * plane_bytes);
+    pipeline.fetch();
   };
-  int slices_left = share.slices();
+  int slices_left = tile.slices();
   const auto round = [&](int side) {
     const bool goes_on = --slices_left > 0;
-    ring.advance();
+    pipeline.advance();
     if (goes_on && splits_first) prepare(1 - side);
     multiply(totals, pieces[side], memory + side * 2 * plane_bytes);
     if (goes_on && !splits_first) prepare(1 - side);
     return goes_on;
   };
-  ring.advance();
+  pipeline.advance();
   prepare(0);
   while (round(0) && round(1)) continue;
-  splitter.give_back(totals, inexact_columns);
+  splitter.correct_bias(totals, inexact_columns);
 
   bool doubted = false;
 #pragma unroll
   for (int i = 0; i < lane_sums; ++i) {
-    doubted |= is_inside(share, i) && !isfinite(totals[i]);
-    totals[i] *= 1 / (lift * lift);
+    doubted |= is_inside(tile, i) && !isfinite(totals[i]);
+    totals[i] *= 1 / (prescale * prescale);
   }
-  if (__syncthreads_or(doubted)) multiply_in_f64(totals, share, g, slices);
-  store_tile(totals, share, g, {c, g.c, alpha, beta, addend, addend_strides}, reinterpret_cast<f32*>(memory));
+  if (__syncthreads_or(doubted)) multiply_in_f64(totals, tile, g, slices);
+  store_tile(totals, tile, g, {c, g.c, alpha, beta, addend, addend_strides}, reinterpret_cast<f32*>(memory));
 }

@@ -26,10 +26,10 @@
                : SUMS(use)                                                             \
                : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b))
 
-// Four warps together multiply A (64 x 8) by B (8 x TILE_N). Of a warp's 16 rows, lane 4g + t has rows g and g + 8, at
+// A warpgroup multiplies A (64 x 8) by B (8 x TILE_N). Of a warp's 16 rows, lane 4g + t has rows g and g + 8, at
 // step t and then at step t + 4. B is a shared address, in units of 16 bytes.
 __device__ inline void tf32_set(f32 (&sums)[TILE_N / 2], const u32* a, u32 b) { WGMMA_TF32("=f", "0"); }
 __device__ inline void tf32_add(f32 (&sums)[TILE_N / 2], const u32* a, u32 b) { WGMMA_TF32("+f", "1"); }
 
 // Lets wgmma see what this thread has stored in shared memory.
-__device__ inline void publish_to_wgmma() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
+__device__ inline void fence_proxy_async() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }

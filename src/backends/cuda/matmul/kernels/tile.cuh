@@ -14,7 +14,7 @@ constexpr int threads_across = TILE_N / THREAD_N;
 constexpr int tile_threads = threads_down * threads_across;
 
 // Copies one operand's slices. In shared memory the lines are always adjacent, so an operand that runs along K
-// travels one value at a time, and is transposed on the way.
+// is copied one value at a time, and is transposed on the way.
 template <int lines, bool along_k, bool aligned>
 class SliceLoader {
  public:
@@ -29,7 +29,7 @@ class SliceLoader {
   // Starts on the next slice, of which `steps` lie within K. Steps past K become zero. Lines past the
   // matrix are left as they are, since their sums are never stored.
   __device__ void fetch(Slice& slice, int steps) {
-    if (lines_left_ % run == 0 && steps == TILE_K) {
+    if (lines_left_ % vector_width == 0 && steps == TILE_K) {
       copy_all<true>(slice, steps);
     } else {
       copy_all<false>(slice, steps);
@@ -38,12 +38,12 @@ class SliceLoader {
   }
 
  private:
-  static constexpr int run = aligned && !along_k ? 16 / sizeof(Real) : 1;  // lines in one copy
-  static constexpr int most_across = lines / run < tile_threads ? lines / run : tile_threads;
+  static constexpr int vector_width = aligned && !along_k ? 16 / sizeof(Real) : 1;  // lines in one copy
+  static constexpr int most_across = lines / vector_width < tile_threads ? lines / vector_width : tile_threads;
   static constexpr int steps_at_once = along_k ? 8 : tile_threads / most_across;
-  static constexpr int lines_at_once = along_k ? tile_threads / 8 : most_across * run;
+  static constexpr int lines_at_once = along_k ? tile_threads / 8 : most_across * vector_width;
 
-  __device__ static int own_line() { return along_k ? threadIdx.x / 8 : threadIdx.x % most_across * run; }
+  __device__ static int own_line() { return along_k ? threadIdx.x / 8 : threadIdx.x % most_across * vector_width; }
   __device__ static int own_step() { return along_k ? threadIdx.x % 8 : threadIdx.x / most_across; }
   __device__ i64 k_stride() const { return aligned && along_k ? 1 : strides_.k; }
 
@@ -53,13 +53,13 @@ class SliceLoader {
 #pragma unroll
     for (int line = 0; line < lines; line += lines_at_once, from += lines_at_once * strides_.line) {
       if (line + own_line() >= lines_left_) continue;
-      const int room = whole ? run : min(run, lines_left_ - line - own_line());
+      const int room = whole ? vector_width : min(vector_width, lines_left_ - line - own_line());
 #pragma unroll
       for (int step = 0; step < TILE_K; step += steps_at_once) {
         if (steps_at_once > TILE_K && own_step() >= TILE_K) break;
         const int valid = whole || step + own_step() < steps ? room : 0;
-        copy_async<run * sizeof(Real)>(&slice[step + own_step()][line + own_line()], from + step * k_stride(),
-                                       valid * sizeof(Real));
+        cp_async<vector_width * sizeof(Real)>(&slice[step + own_step()][line + own_line()], from + step * k_stride(),
+                                              valid * sizeof(Real));
       }
     }
   }
@@ -94,13 +94,13 @@ class Tile {
         from_a.fetch(a_slices[stage], steps);
         from_b.fetch(b_slices[stage], steps);
       }
-      commit_copies();
+      cp_async_commit();
       unfetched -= TILE_K;
     };
 
 #pragma unroll 1
     for (int stage = 0; stage < stages; ++stage) fetch(stage);
-    wait_for_copies<stages - 1>();
+    cp_async_wait<stages - 1>();
     __syncthreads();
 
     // The values for one step are read while the step before is multiplied, across rounds too.
@@ -113,7 +113,7 @@ class Tile {
         read(values[(k + 1) % 2], a_slices[stage][k + 1], b_slices[stage][k + 1]);
         accumulate(values[k % 2]);
       }
-      wait_for_copies<stages - 2>();
+      cp_async_wait<stages - 2>();
       __syncthreads();
       const int spent = stage;
       stage = stage + 1 == stages ? 0 : stage + 1;
@@ -168,7 +168,7 @@ class Tile {
     for (int i = 0; i < THREAD_M; ++i) {
 #pragma unroll
       for (int step = 0; step < THREAD_N; ++step) {
-        // Going to and fro keeps one operand in the register reuse cache at each turn.
+        // Serpentine order keeps one operand in the register reuse cache at each turn.
         const int j = i % 2 == 0 ? step : THREAD_N - 1 - step;
         Real& sum = sums_[i][j / 4].at[j % 4];
         sum = fma(values.a[i / 4].at[i % 4], values.b[j / 4].at[j % 4], sum);

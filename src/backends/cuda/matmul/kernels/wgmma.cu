@@ -1,93 +1,94 @@
 // The float32 product on Hopper's tensor cores, from panels of halves (halves.cuh).
 //
-// A block stays on its multiprocessor and takes one tile after another, each BANDS x 128 rows by COLUMNS. One
-// thread keeps a ring of seven panels filled through the copy engine. Two groups of four warps multiply, each 64 rows
-// of every band. The blocks of a cluster sit side by side, and each fetches half of the A that they share.
+// The kernel is persistent and warp-specialised. A block takes one tile after another, each BANDS x 128 rows by
+// COLUMNS. One producer thread fills a pipeline of seven stages by TMA, one panel in each. Two consumer warpgroups
+// multiply, each 64 rows of every band. The blocks of a cluster sit side by side, and each multicasts half of the A
+// that they share.
 //
 // Tensor cores truncate as they accumulate, so they only ever sum one panel, the small terms first. That sum is then
-// added to the total in ordinary registers, while the other group has the tensor cores.
+// added to the total with ordinary adds, while the other warpgroup has the tensor cores.
 
 #include "backends/cuda/matmul/kernels/epilogue.cuh"
 #include "backends/cuda/matmul/kernels/hopper.cuh"
 
-constexpr int group_threads = 128;
-constexpr int groups = 2;
-constexpr int group_rows = panel_lines / groups;
-constexpr int ring_slots = 7;
+constexpr int warpgroup_threads = 128;
+constexpr int consumers = 2;
+constexpr int warpgroup_rows = panel_lines / consumers;
+constexpr int stages = 7;
 constexpr int lane_sums = strips_across * strip_sums;
 
-// A position in the ring. The producer and each group keep their own, and go through the panels in the same order.
-struct Slot {
-  u32 ring;  // the panels, then two barriers for each
+// A stage and its phase. The producer and each consumer keep their own, and go through the stages in the same order.
+struct PipelineState {
+  u32 base;  // the stages' panels, then a full and an empty barrier for each
   u32 index = 0;
-  u32 lap = 0;
+  u32 phase = 0;
 
-  __device__ u32 panel() const { return ring + index * panel_bytes; }
-  __device__ Barrier filled() const { return {ring + ring_slots * panel_bytes + index * 16}; }
-  __device__ Barrier emptied() const { return {filled().address + 8}; }
+  __device__ u32 panel() const { return base + index * panel_bytes; }
+  __device__ Barrier full() const { return {base + stages * panel_bytes + index * 16}; }
+  __device__ Barrier empty() const { return {full().address + 8}; }
 
-  __device__ Slot advance() {
-    const Slot current = *this;
-    if (++index == ring_slots) index = 0, lap ^= 1;
+  __device__ PipelineState advance() {
+    const PipelineState current = *this;
+    if (++index == stages) index = 0, phase ^= 1;
     return current;
   }
 };
 
-__device__ void produce(const TensorJob& job, Slot next) {
-  const auto claim = [&](u32 bytes) {
-    const Slot slot = next.advance();
-    slot.emptied().wait(slot.lap ^ 1);
-    slot.filled().arrive_expecting(bytes);
-    return slot;
+__device__ void produce(const TensorJob& job, PipelineState next) {
+  const auto acquire = [&](u32 bytes) {
+    const PipelineState stage = next.advance();
+    stage.empty().wait(stage.phase ^ 1);
+    stage.full().arrive_and_expect_tx(bytes);
+    return stage;
   };
-  const auto fill_a = [&](const u8* panel) {
-    const Slot slot = claim(panel_bytes);
-    if (CLUSTER == 1) return bulk_copy(slot.panel(), panel, panel_bytes, slot.filled());
+  const auto load_a = [&](const u8* panel) {
+    const PipelineState stage = acquire(panel_bytes);
+    if (CLUSTER == 1) return bulk_copy(stage.panel(), panel, panel_bytes, stage.full());
     const u32 share = panel_bytes / CLUSTER, start = blockIdx.x % CLUSTER * share;
-    bulk_copy_to_all(slot.panel() + start, panel + start, share, slot.filled(), (1 << CLUSTER) - 1);
+    bulk_copy_multicast(stage.panel() + start, panel + start, share, stage.full(), (1 << CLUSTER) - 1);
   };
-  const auto fill_b = [&](const u8* first_line) {
+  const auto load_b = [&](const u8* first_line) {
     constexpr u32 bytes = COLUMNS * panel_line_bytes;
-    const Slot slot = claim(2 * bytes);
-    bulk_copy(slot.panel(), first_line, bytes, slot.filled());
-    bulk_copy(slot.panel() + plane_bytes, first_line + plane_bytes, bytes, slot.filled());
+    const PipelineState stage = acquire(2 * bytes);
+    bulk_copy(stage.panel(), first_line, bytes, stage.full());
+    bulk_copy(stage.panel() + plane_bytes, first_line + plane_bytes, bytes, stage.full());
   };
   for (u32 number = blockIdx.x / CLUSTER; number < job.tasks; number += gridDim.x / CLUSTER) {
     const Task task(job, number, blockIdx.x % CLUSTER);
     const u32 column = min(task.tile.column, job.b_halves.bands - 1);
-    // As late as can be, so that the setting up overlaps the end of the split.
-    wait_for_earlier_kernels();
+    // As late as possible, so that the prologue overlaps the end of the split kernel.
+    grid_dependency_wait();
 #pragma unroll 1
-    for (u32 step = task.first_step; step < task.end_step; ++step) {
-      // This is also the order in which the panels fall free.
-      fill_a(job.panel(job.a_halves, task.tile.batch, task.tile.row, step));
-      fill_b(job.panel(job.b_halves, task.tile.batch, column, step) + task.first_column * panel_line_bytes);
-      if (task.bands > 1) fill_a(job.panel(job.a_halves, task.tile.batch, task.tile.row + 1, step));
+    for (u32 k_panel = task.first_panel; k_panel < task.end_panel; ++k_panel) {
+      // This is also the order in which the consumers release the stages.
+      load_a(job.panel(job.a_halves, task.tile.batch, task.tile.row, k_panel));
+      load_b(job.panel(job.b_halves, task.tile.batch, column, k_panel) + task.first_column * panel_line_bytes);
+      if (task.bands > 1) load_a(job.panel(job.a_halves, task.tile.batch, task.tile.row + 1, k_panel));
     }
   }
 }
 
 class Consumer {
  public:
-  __device__ Consumer(Slot first, int group) : next_(first), group_(group) {}
+  __device__ Consumer(PipelineState first, int warpgroup) : next_(first), warpgroup_(warpgroup) {}
 
   __device__ void run(const TensorJob& job, const Task& task) {
     const u32 bands = task.has_outputs(job) ? task.bands : 0;
     f32 totals[BANDS * lane_sums] = {};
-    for (u32 step = task.first_step; step < task.end_step; ++step) {
-      const Slot a = next_.advance(), b = next_.advance();
+    for (u32 k_panel = task.first_panel; k_panel < task.end_panel; ++k_panel) {
+      const PipelineState a = next_.advance(), b = next_.advance();
       multiply(a, b, true);
       release(a);
-      if (step == task.first_step) {
-        wait_for_earlier_kernels();
-        if (!task.is_part) prefetch(job, task, bands);
+      if (k_panel == task.first_panel) {
+        grid_dependency_wait();
+        if (!task.is_split_k) prefetch(job, task, bands);
       }
       const bool has_lower = BANDS > 1 && task.bands > 1;
       if (!has_lower) release(b);
       add_to(totals);
       if (!has_lower) continue;
 
-      const Slot lower = next_.advance();
+      const PipelineState lower = next_.advance();
       multiply(lower, b, false);
       release(b);
       release(lower);
@@ -97,7 +98,7 @@ class Consumer {
     // One copy of this code serves both bands, since a second would take longer to fetch than to run.
 #pragma unroll 1
     for (u32 band = 0; band < bands; ++band) {
-      finish_strips<strips_across>(job, task, first_strip(band), totals);
+      epilogue<strips_across>(job, task, first_strip(band), totals);
 #pragma unroll
       for (int j = lane_sums; j < BANDS * lane_sums; ++j) totals[j - lane_sums] = totals[j];
     }
@@ -112,23 +113,23 @@ class Consumer {
   __device__ static void prefetch(const TensorJob& job, const Task& task, u32 bands) {
 #pragma unroll 1
     for (u32 i = 0; i < bands * strips_across; ++i)
-      prefetch_facts(job, task.strip(first_strip(i / strips_across) + i % strips_across));
+      prefetch_stats(job, task.strip(first_strip(i / strips_across) + i % strips_across));
   }
 
-  // Every warp reports, to each block that writes into this one.
-  __device__ static void release(const Slot& slot) {
+  // Every warp arrives at the empty barrier of each block that multicasts into this one.
+  __device__ static void release(const PipelineState& stage) {
     const u32 lane = threadIdx.x % warp_size;
-    if (lane < CLUSTER) CLUSTER > 1 ? slot.emptied().arrive_in(lane) : slot.emptied().arrive();
+    if (lane < CLUSTER) CLUSTER > 1 ? stage.empty().arrive_remote(lane) : stage.empty().arrive();
   }
 
-  __device__ void multiply(const Slot& a, const Slot& b, bool is_b_new) {
-    const u32 a_hi = warp_uniform((a.panel() + group_ * group_rows * panel_line_bytes) % 0x40000 / 16);
+  __device__ void multiply(const PipelineState& a, const PipelineState& b, bool is_b_new) {
+    const u32 a_hi = warp_uniform((a.panel() + warpgroup_ * warpgroup_rows * panel_line_bytes) % 0x40000 / 16);
     const u32 b_hi = warp_uniform(b.panel() % 0x40000 / 16);
     constexpr u32 lo = plane_bytes / 16, sixteen_steps = 32 / 16;
 
-    a.filled().wait(a.lap);
-    if (is_b_new) b.filled().wait(b.lap);
-    wgmma_begin();
+    a.full().wait(a.phase);
+    if (is_b_new) b.full().wait(b.phase);
+    wgmma_fence();
 #pragma unroll
     for (int k = 0; k < 4; ++k) {
       k == 0 ? wgmma_set(sums_, a_hi + lo, b_hi)
@@ -148,31 +149,31 @@ class Consumer {
     for (int i = 0; i < lane_sums; ++i) add_in_order(totals[i], sums_[i]);
   }
 
-  Slot next_;
-  const int group_;
+  PipelineState next_;
+  const int warpgroup_;
   f32 sums_[lane_sums];
 };
 
-extern "C" __global__ void __launch_bounds__((groups + 1) * group_threads, 1)
+extern "C" __global__ void __launch_bounds__((consumers + 1) * warpgroup_threads, 1)
     matmul_tensor(const __grid_constant__ TensorJob job) {
   extern __shared__ u8 memory[];
-  const Slot first{warp_uniform((shared_address(memory) + 1023) / 1024 * 1024)};
-  if (threadIdx.x < ring_slots) {
-    const Slot slot{first.ring, threadIdx.x};
-    slot.filled().init(1);
-    slot.emptied().init(CLUSTER * groups * group_threads / warp_size);
-    publish_barriers();
+  const PipelineState first{warp_uniform((shared_address(memory) + 1023) / 1024 * 1024)};
+  if (threadIdx.x < stages) {
+    const PipelineState stage{first.base, threadIdx.x};
+    stage.full().init(1);
+    stage.empty().init(CLUSTER * consumers * warpgroup_threads / warp_size);
+    fence_barrier_init();
   }
   CLUSTER > 1 ? cluster_sync() : __syncthreads();
-  release_next_kernel();
+  launch_dependents();
 
-  const int group = warp_uniform(threadIdx.x / group_threads);
-  if (group == groups) {
-    give_up_registers<24>();
-    if (threadIdx.x % group_threads == 0) produce(job, first);
+  const int warpgroup = warp_uniform(threadIdx.x / warpgroup_threads);
+  if (warpgroup == consumers) {
+    deallocate_registers<24>();
+    if (threadIdx.x % warpgroup_threads == 0) produce(job, first);
   } else {
-    take_registers<240>();
-    Consumer consumer(first, group);
+    allocate_registers<240>();
+    Consumer consumer(first, warpgroup);
     for (u32 number = blockIdx.x / CLUSTER; number < job.tasks; number += gridDim.x / CLUSTER)
       consumer.run(job, Task(job, number, blockIdx.x % CLUSTER));
   }

@@ -15,14 +15,14 @@ constexpr int warp_size = 32;
 constexpr u32 all_lanes = 0xffffffff;
 
 // For a kernel launched with `programmatic_dependent_launch`: returns once the kernels ahead of it have ended.
-__device__ inline void wait_for_earlier_kernels() {
+__device__ inline void grid_dependency_wait() {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" ::: "memory");
 #endif
 }
 
 // Lets a following `programmatic_dependent_launch` kernel be scheduled, so that its launch overlaps this one's work.
-__device__ inline void release_next_kernel() {
+__device__ inline void launch_dependents() {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.launch_dependents;");
 #endif

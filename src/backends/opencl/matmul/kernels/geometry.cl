@@ -1,4 +1,4 @@
-// The shape of a product, as backends/matmul.hpp declares it, and the last step that all its kernels share.
+// The shape of a product, as backends/plans/matmul.hpp declares it, and the epilogue that all its kernels share.
 
 #include "backends/opencl/runtime/kernels/prelude.cl"
 

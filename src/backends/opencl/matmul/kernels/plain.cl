@@ -1,4 +1,4 @@
-// Products too small or too thin for tiles, and the sum over a split K.
+// Products too small or too thin for tiles, and the split-K reduction.
 
 #include "backends/opencl/matmul/kernels/geometry.cl"
 
@@ -22,7 +22,7 @@ Real partial_dot(global const Real* a, global const Real* b, const Geometry* g, 
   return sum;
 }
 
-// A work-item an output. The second dimension picks a part of K.
+// One work-item for each output. The second dimension is the split-K index.
 kernel void matmul_direct(ARRAY(a), ARRAY(b), ARRAY(c), Geometry g, long k_per_split, Real alpha, Real beta) {
   if (get_global_id(0) >= g.batches * g.m * g.n) return;
   const Element at = element_at(&g, get_global_id(0));
@@ -32,7 +32,7 @@ kernel void matmul_direct(ARRAY(a), ARRAY(b), ARRAY(c), Geometry g, long k_per_s
   store_output(ELEMENTS(Real, c) + split * g.batches * g.c.batch + at.c, sum, alpha, beta);
 }
 
-// A work-group an output. The second dimension picks a part of K.
+// One work-group for each output. The second dimension is the split-K index.
 kernel void matmul_dot(ARRAY(a), ARRAY(b), ARRAY(c), Geometry g, long k_per_split, Real alpha, Real beta) {
   local Real sums[THREADS];
   const int item = get_local_id(0);
@@ -47,12 +47,12 @@ kernel void matmul_dot(ARRAY(a), ARRAY(b), ARRAY(c), Geometry g, long k_per_spli
   if (item == 0) store_output(ELEMENTS(Real, c) + split * g.batches * g.c.batch + at.c, sums[0], alpha, beta);
 }
 
-// Adds the parts in a fixed order, so that the same call always gives the same bits.
-kernel void matmul_add_parts(ARRAY(parts), ARRAY(c), Geometry g, long splits, Real alpha, Real beta) {
+// Adds the partial sums in a fixed order, so that the same call always gives the same bits.
+kernel void matmul_reduce(ARRAY(partials), ARRAY(c), Geometry g, long k_splits, Real alpha, Real beta) {
   const long outputs = g.batches * g.m * g.n;
   for (long number = get_global_id(0); number < outputs; number += get_global_size(0)) {
     Real sum = 0;
-    for (long part = 0; part < splits; ++part) sum += ELEMENTS(Real, parts)[part * outputs + number];
+    for (long split = 0; split < k_splits; ++split) sum += ELEMENTS(Real, partials)[split * outputs + number];
     store_output(ELEMENTS(Real, c) + element_at(&g, number).c, sum, alpha, beta);
   }
 }

@@ -1,4 +1,4 @@
-// A product in plain fused multiply-adds: a tile a work-group. The second dimension picks a part of K.
+// A product in plain fused multiply-adds: one tile for each work-group. The second dimension is the split-K index.
 //
 // The group walks along K. Each round it multiplies a slice of A and of B that lie in local memory, while the next
 // two slices travel from global memory through registers into a second buffer. A work-item keeps
@@ -21,11 +21,11 @@ typedef struct {
   bool along_k, aligned;
 } Form;
 
-// The line (x) and step (y) at which a work-item's q-th run of four neighbours in memory begins.
+// The line (x) and step (y) at which a work-item's q-th vector of four values begins.
 INLINE int2 quad_place(Form form, int q) {
-  const uint in_run = (form.along_k ? TILE_K : form.lines) / 4, item = get_local_id(0);
-  const int run = item / in_run + q * (THREADS / in_run), along = item % in_run * 4;
-  return form.along_k ? (int2)(run, along) : (int2)(along, run);
+  const uint vectors_along = (form.along_k ? TILE_K : form.lines) / 4, item = get_local_id(0);
+  const int across = item / vectors_along + q * (THREADS / vectors_along), along = item % vectors_along * 4;
+  return form.along_k ? (int2)(across, along) : (int2)(along, across);
 }
 
 INLINE bool has_quad(Form form, int q) {
@@ -41,7 +41,7 @@ INLINE void fetch(Form form, Real4* held, global const Real* own, OperandStrides
     for (int q = 0; q < QUADS(form.lines); ++q) {
       global const Real* from = own + q * next_quad;
       if (!has_quad(form, q)) continue;
-      // An aligned run starts on 16 bytes, which is enough for a float4 but not for a double4.
+      // An aligned vector starts on 16 bytes, which is enough for a float4 but not for a double4.
       held[q] = form.aligned && sizeof(Real) == 4 ? *(global const Real4*)from
                                                   : (Real4)(from[0], from[unit], from[2 * unit], from[3 * unit]);
     }
