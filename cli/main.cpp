@@ -9,7 +9,7 @@
 #include "common/command.hpp"
 #include "common/interrupts.hpp"
 #include "common/spelling.hpp"
-#include "gridstride/error.hpp"
+#include "gridstride/kernel.hpp"
 
 namespace gridstride::cli {
 namespace {
@@ -51,6 +51,7 @@ int main(int count, char** words) {
   std::signal(SIGPIPE, SIG_DFL);
   // A file size limit then fails the write, with a message, instead of killing the process.
   std::signal(SIGXFSZ, SIG_IGN);
+  if (count == 2 && std::strcmp(words[1], "--worker") == 0) gridstride::serve_isolated_runs();
   gridstride::cli::clean_up_on_interrupt();
   return static_cast<int>(gridstride::cli::run(count, words));
 }

@@ -25,11 +25,6 @@ double seconds_since_start() {
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - program_start).count();
 }
 
-std::string format_seconds(double seconds) {
-  if (seconds >= 0.9995) return fmt::format("{:.2f} s", seconds);
-  return seconds >= 0.9995e-3 ? fmt::format("{:.3g} ms", seconds * 1e3) : fmt::format("{:.3g} µs", seconds * 1e6);
-}
-
 void JobOptions::add_to(Command& command) {
   command.option("--device", device, "auto (the default: whichever finishes first), cpu, cuda[:N] or opencl[:N]")
       .shown_as("DEVICE");

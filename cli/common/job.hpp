@@ -65,9 +65,6 @@ class Job {
 
 double seconds_since_start();
 
-/// "1.25 s", "310 µs".
-std::string format_seconds(double seconds);
-
 /// Prints one line of JSON to standard output. Bytes that are not UTF-8 become U+FFFD.
 void print_json(const Json& object);
 

@@ -1,25 +1,31 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <csignal>
 #include <memory>
 #include <nlohmann/json.hpp>
 
-#include "run/sweep.hpp"
-#include "run/trial.hpp"
-#include "run/words.hpp"
+#include "common/spelling.hpp"
+#include "gridstride/settings.hpp"
+#include "run/report.hpp"
+#include "run/results.hpp"
 
 namespace gridstride::cli {
 namespace {
 
 struct RunCommand {
   LaunchOptions launch;
-  TrialOptions trial;
+  ResultOptions results;
   std::vector<std::string> sweeps;
+  std::string device = "auto";
+  bool time = false;
+  bool json = false;
 };
 
 void print_signature(const RunCommand& command) {
   const Kernel kernel = command.launch.load();
   const std::string usage = command.launch.usage(kernel, "run");
-  if (!command.trial.json) return fmt::print("{}", usage);
+  if (!command.json) return fmt::print("{}", usage);
   Json report{{"path", kernel.signature().name}, {"signature", kernel.signature().text}, {"parameters", Json::array()}};
   for (const Parameter& parameter : kernel.signature().parameters) {
     report["parameters"].push_back({{"name", parameter.name}, {"type", parameter.type}});
@@ -27,92 +33,125 @@ void print_signature(const RunCommand& command) {
   print_json(report);
 }
 
-void print_resources(const Json& used) {
-  fmt::print(stderr, "registers {} a thread", used["registers"].dump());
-  if (used["local_bytes"] > 0) fmt::print(stderr, ", and {} bytes in local memory", used["local_bytes"].dump());
-  fmt::print(stderr, "\nshared    {} bytes a block\n", used["shared_bytes"].dump());
-  const std::string limit = used["limited_by"];
-  fmt::print(stderr, "occupancy {:.3g}%{}\n", 100 * used["occupancy"].get<double>(),
-             limit.empty() ? "" : ", limited by " + limit);
+Trial trial_of(const Kernel& kernel, const LaunchOptions& launch, const ResultOptions& results) {
+  Trial trial{.kernel = kernel, .arguments = launch.read_arguments(kernel)};
+  trial.launch = launch.launch(kernel);
+  if (kernel.signature().uses_dynamic_shared && launch.formula.shared.empty()) {
+    refuse_option("the kernel declares an extern __shared__ array; give its size in bytes, as in --shared 'block*4'");
+  }
+  kernel.values_of(trial.arguments);  // A wrong argument is named before a check that would stumble on it.
+  results.check_names(trial);
+  trial.checks = results.checks(trial, launch);
+  return trial;
 }
 
-void print_timing(const Json& outcome) {
-  const Json& seconds = outcome["seconds"];
-  fmt::print(stderr, "device    {}, {}\n", outcome["device"].get<std::string>(),
-             outcome["device_name"].get<std::string>());
-  fmt::print(stderr, "start-up  {}\ncompile   {}\ncopies    {}\n", format_seconds(seconds["startup"]),
-             format_seconds(seconds["compile"]), format_seconds(seconds["transfer"]));
-  if (outcome.contains("runs")) {
-    fmt::print(stderr, "kernel    {} (median of {} runs, spread {:.1f}%)\n", format_seconds(seconds["kernel"]),
-               outcome["runs"].dump(), 100 * outcome["spread"].get<double>());
-    const double share = outcome.value("share_of_peak", 0.0);
-    fmt::print(stderr, "bandwidth {:.4g} GB/s{}\n", outcome["gigabytes_per_second"].get<double>(),
-               share > 0 ? fmt::format(", {:.3g}% of the device's peak", 100 * share) : "");
-  } else {
+/// `language` is read when a device has been chosen.
+RunOptions run_options(const RunCommand& command, const Language& language) {
+  RunOptions options{
+      .device = command.device, .time = command.time, .timeout_seconds = command.launch.timeout_seconds()};
+  // What the kernel prints never goes inside JSON or a table.
+  std::FILE* const stream = command.json || !command.sweeps.empty() ? stderr : stdout;
+  options.print = [stream](std::string_view text) {
+    fmt::print(stream, "{}", text);
+    std::fflush(stream);
+  };
+  options.warn = [](const Message& message) { warn(message.text(flag_spelling())); };
+  options.announce = [&language, told = command.device != "auto"](const std::string& device,
+                                                                  const std::string&) mutable {
+    if (device != "sim" || std::exchange(told, true)) return;
     fmt::print(stderr,
-               "kernel    not timed: the simulator says nothing of a GPU's speed; `explain` counts its traffic\n");
-  }
-  if (outcome.contains("resources")) print_resources(outcome["resources"]);
-  fmt::print(stderr, "total     {}\n", format_seconds(seconds["total"]));
+               "note: no {} device here (`gridstride devices` says why), so this runs on the simulator\n"
+               "  it may hide a race or a read of unset memory; `gridstride explain` looks for those\n",
+               language == Language::opencl ? "OpenCL" : "CUDA");
+  };
+  return options;
 }
 
-Status report(Json outcome, const TrialOptions& options) {
-  if (outcome.contains("error")) refuse_option(outcome["error"]);
-  outcome["seconds"]["total"] = seconds_since_start();
-  if (options.json) print_json(outcome);
+Status run_once(const RunCommand& command) {
+  const ResultOptions& results = command.results;
+  const Trial trial = trial_of(command.launch.load(), command.launch, results);
+  const Language language = trial.kernel.language();
+  const bool shows_changes = !results.delivers() && results.expectations.empty() && !command.time;
+  RunOptions options = run_options(command, language);
+  options.find_changes = shows_changes || command.time || !results.output.path().empty();
+
+  const TrialResult result = run_trial(trial, options);
+  if (result.error) throw Error(*result.error);
+  const RunReport& report = result.report;
+  Json json = to_json(result);
+  if (!result.fault) {
+    if (!report.warnings.empty()) fmt::print(stderr, "{}\n", report.warnings);
+    results.print(trial, report, shows_changes, command.json ? &json : nullptr);
+    results.save(trial, report, command.json);
+  }
+  json["seconds"]["total"] = seconds_since_start();
+  if (command.json) print_json(json);
   std::fflush(stdout);
-  if (outcome.contains("fault")) {
-    const std::string message = outcome["fault"]["message"];
-    const bool is_placed = message.find(": error: ") != std::string::npos;
-    fmt::print(stderr, "{}{}\n", is_placed ? "" : "error: ", message);
-    if (outcome["device"] != "sim")
-      fmt::print(stderr, "  `gridstride explain`, with the same launch, names the line\n");
-    return Status::found_fault;
+
+  if (result.fault) print_fault(*result.fault, report.device);
+  if (!result.fault && command.time && !command.json) print_timing(report);
+  for (const CheckResult& check : report.checks) {
+    if (check.ok() && command.json) continue;
+    fmt::print(stderr, "{}{}\n", check.ok() ? "" : "error: ", check.message.text(flag_spelling()));
   }
-  if (options.time && !options.json) print_timing(outcome);
-  for (const Json& check : outcome.value("checks", Json::array())) {
-    const bool is_wrong = check["wrong"] > 0;
-    if (is_wrong || !options.json)
-      fmt::print(stderr, "{}{}\n", is_wrong ? "error: " : "", check["message"].get<std::string>());
+  return result.is_wrong() ? Status::found_fault : Status::done;
+}
+
+Status run_sweep(const RunCommand& command) {
+  if (command.results.delivers()) {
+    refuse_option("a sweep has many results, so it takes no --print, --save or -o; check them with --expect");
   }
-  return outcome["verified"] == false ? Status::found_fault : Status::done;
+  for (const std::string& argument : command.launch.arguments) {
+    if (split_assignment(argument).second == "-" || argument.ends_with(":-")) {
+      refuse_option("a sweep reads its arrays once for each setting, so none can be standard input");
+    }
+  }
+  SweepPlan plan{.base = command.launch.setting()};
+  for (const std::string& word : command.sweeps) {
+    const std::optional<SweepAxis> axis = SweepAxis::parse(word);
+    if (!axis) refuse_option(fmt::format("--sweep takes NAME=A,B,..., not '{}'", word));
+    plan.axes.push_back(*axis);
+  }
+  Language language{};
+  plan.load = [&](const KernelOptions& options) { return Kernel(command.launch.file, options); };
+  plan.prepare = [&](const Kernel& kernel, const SweepSetting& setting) {
+    language = kernel.language();
+    return trial_of(kernel, command.launch.with(setting), command.results);
+  };
+
+  const SweepResult result = sweep(plan, run_options(command, language));
+  command.json ? print_json(to_json(result)) : fmt::print("{}", result.table(flag_spelling()));
+  if (std::ranges::any_of(result.rows, &TrialResult::is_wrong)) return Status::found_fault;
+  return std::ranges::any_of(result.rows, &TrialResult::has_finished) ? Status::done : Status::could_not_run;
 }
 
 Status run(const RunCommand& command) {
-  const TrialOptions& options = command.trial;
   if (command.launch.asks_for_usage() && command.sweeps.empty()) {
     print_signature(command);
     return Status::done;
   }
-  options.output.check();
-  for (const auto& limit : {options.tolerance.relative, options.tolerance.absolute}) {
+  command.results.output.check();
+  for (const auto& limit : {command.results.tolerance.relative, command.results.tolerance.absolute}) {
     if (!(limit.value_or(0) >= 0)) refuse_option("--rtol and --atol take numbers of 0 or more");
   }
-  if (!command.sweeps.empty()) return run_sweep(command.launch, command.sweeps, options);
-  return report(run_trials({command.launch}, options).front(), options);
+  const ScopedSetting this_program("worker", "/proc/self/exe");
+  // Where this signal is ignored, nobody can learn what a child died of.
+  std::signal(SIGCHLD, SIG_DFL);
+  return command.sweeps.empty() ? run_once(command) : run_sweep(command);
 }
 
 }  // namespace
 
 Action define_run(Command& command) {
   const auto options = std::make_shared<RunCommand>();
-  TrialOptions& trial = options->trial;
   options->launch.add_to(command);
-  command.option("--device", trial.device, "auto (the default), cuda[:N], opencl[:N] or sim").shown_as("DEVICE");
-  command.option("--print", trial.prints, "Print this array after the launch").shown_as("NAME");
-  command.option("--save", trial.saves, "Write this array to a file after the launch").shown_as("NAME=FILE");
-  trial.output.add_to(command);
-  command
-      .option("--expect", trial.expectations,
-              "Check an array against another, or against an expression over the inputs")
-      .shown_as("NAME=VALUE");
-  command.option("--rtol", trial.tolerance.relative, "For --expect: the error allowed, as a share of the value");
-  command.option("--atol", trial.tolerance.absolute, "For --expect: the error allowed on top of that");
-  command.flag("--time", trial.time, "Time the kernel, and report its bandwidth and occupancy");
+  command.option("--device", options->device, "auto (the default), cuda[:N], opencl[:N] or sim").shown_as("DEVICE");
+  options->results.add_to(command);
+  command.flag("--time", options->time, "Time the kernel, and report its bandwidth and occupancy");
   command
       .option("--sweep", options->sweeps, "Check and time each value of block, grid, kernel, a constant or a parameter")
       .shown_as("NAME=A,B");
-  command.flag("--json", trial.json, "Print one JSON object");
+  command.flag("--json", options->json, "Print one JSON object");
   command.examples(
       "  gridstride run add.cu                  (prints the signature, and a command to start from)\n"
       "  gridstride run add.cu --size 1000 x=iota:f32:1000 amount=100 n=1000 --expect x=x+100 --time\n"

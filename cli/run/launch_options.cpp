@@ -7,7 +7,6 @@
 #include <cmath>
 
 #include "common/spelling.hpp"
-#include "run/words.hpp"
 
 namespace gridstride::cli {
 namespace {
@@ -15,29 +14,6 @@ namespace {
 using Kind = Parameter::Kind;
 
 constexpr double default_timeout_seconds = 30;
-
-Dim3 default_block(const Signature& signature, int axes) {
-  if (signature.required_block) return *signature.required_block;
-  Dim3 block = std::array<Dim3, 3>{{{256}, {16, 16}, {8, 8, 4}}}[axes - 1];
-  const std::int64_t most = signature.most_threads.value_or(block.count());
-  if (axes == 1) return {std::min(block.x, most)};
-  while (block.count() > most) (block.z > 1 ? block.z : block.y > 1 ? block.y : block.x) /= 2;
-  return block;
-}
-
-/// Runs `work`, and says in what it throws which part of the command line was being read.
-template <class Work>
-auto reading(const std::string& words, const Work& work) {
-  try {
-    return work();
-  } catch (const Error& error) {
-    throw Error(error.kind(), words + ": " + error.message());
-  }
-}
-
-Dim3 read_dim3(const Kernel& kernel, const std::string& option, const std::string& text, const Definitions& names) {
-  return reading(option + " " + text, [&] { return parse_dim3(to_string(kernel.evaluate_extents(text, names))); });
-}
 
 /// The arguments that are not arrays, so that sizes can be written in terms of them.
 Definitions numbers_among(const std::vector<std::string>& arguments) {
@@ -98,68 +74,55 @@ void LaunchOptions::add_to(Command& command) {
   command.option("FILE", file, "A .cu, .cl or .ptx file, or a whole program; its host code is left out").required();
   command.option("ARGUMENT", arguments, "NAME=ARRAY or NAME=NUMBER for each parameter, or the values alone in order");
   command.option("--kernel", kernel, "Which kernel, if there are several; a template as 'tiled<16>'").shown_as("NAME");
-  command.option("--grid", grid, "Blocks (work-groups) in the launch, x first: 8 or 4x4").shown_as("XxY");
-  command.option("--block", block, "Threads in a block, x first: 128 or TILExTILE").shown_as("XxY");
-  command.option("--size", size, "In place of --grid: threads in all, rounded up to whole blocks").shown_as("XxY");
-  command.option("--shared", shared, "Bytes of dynamic shared memory: 1024 or 'block*4'").shown_as("BYTES");
+  command.option("--grid", formula.grid, "Blocks (work-groups) in the launch, x first: 8 or 4x4").shown_as("XxY");
+  command.option("--block", formula.block, "Threads in a block, x first: 128 or TILExTILE").shown_as("XxY");
+  command.option("--size", formula.size, "In place of --grid: threads in all, rounded up to whole blocks")
+      .shown_as("XxY");
+  command.option("--shared", formula.shared, "Bytes of dynamic shared memory: 1024 or 'block*4'").shown_as("BYTES");
   command.option("-D,--define", defines, "Set a macro or a constant, over the file's own value").shown_as("NAME=VALUE");
   command.option("-I,--include", include_dirs, "Look for headers in this folder too").shown_as("DIR");
   command.option("--timeout", timeout, "Stop a kernel after this long (default 30)").shown_as("SECONDS");
   reader.add_to(command);
 }
 
-Kernel LaunchOptions::load() const {
-  KernelOptions options{.name = kernel, .include_dirs = include_dirs};
+SweepSetting LaunchOptions::setting() const {
+  SweepSetting all{.kernel = {.name = kernel, .include_dirs = include_dirs}, .launch = formula};
   for (const std::string& define : defines) {
     const std::size_t equals = define.find('=');
-    options.defines.emplace_back(define.substr(0, equals),
-                                 equals == std::string::npos ? "1" : define.substr(equals + 1));
+    all.kernel.defines.emplace_back(define.substr(0, equals),
+                                    equals == std::string::npos ? "1" : define.substr(equals + 1));
   }
-  return Kernel(file, options);
-}
-
-bool LaunchOptions::asks_for_usage() const {
-  return arguments.empty() && grid.empty() && size.empty() && block.empty();
-}
-
-Definitions LaunchOptions::names(const Kernel& loaded) const {
-  const KernelLaunch shape = threads(loaded);
-  const auto volume = [](const Dim3& d) { return fmt::format("{}*{}*{}", d.x, d.y, d.z); };
-  Definitions all{{"block", volume(shape.block)}, {"grid", volume(shape.grid)}};
-  for (auto& number : numbers_among(arguments)) all.push_back(std::move(number));
+  for (const std::string& argument : arguments) all.arguments.push_back(split_assignment(argument));
   return all;
 }
 
-KernelLaunch LaunchOptions::threads(const Kernel& loaded) const {
-  if (!grid.empty() && !size.empty())
-    refuse_option("give --grid, which counts blocks, or --size, which counts threads, but not both");
-  if (size.empty() && (grid.empty() || block.empty())) {
-    refuse_option(fmt::format("say how many threads to launch, with --grid and --block, or with --size\n  {}",
-                              loaded.signature().text));
+LaunchOptions LaunchOptions::with(const SweepSetting& setting) const {
+  LaunchOptions changed = *this;
+  changed.formula = setting.launch;
+  changed.arguments.clear();
+  for (const auto& [name, value] : setting.arguments) {
+    changed.arguments.push_back(name.empty() ? value : fmt::format("{}={}", name, value));
   }
-  const Definitions numbers = numbers_among(arguments);
-  if (size.empty()) return {read_dim3(loaded, "--grid", grid, numbers), read_dim3(loaded, "--block", block, numbers)};
-  const Dim3 wanted = read_dim3(loaded, "--size", size, numbers);
-  const int axes = wanted.z > 1 ? 3 : wanted.y > 1 ? 2 : 1;
-  const Dim3 each =
-      block.empty() ? default_block(loaded.signature(), axes) : read_dim3(loaded, "--block", block, numbers);
-  return {grid_covering(wanted, each), each};
+  return changed;
 }
 
-std::int64_t LaunchOptions::shared_bytes(const Kernel& loaded) const {
-  if (shared.empty()) return 0;
-  return reading("--shared " + shared, [&] { return element_count(loaded.evaluate_extents(shared, names(loaded))); });
+Kernel LaunchOptions::load() const { return Kernel(file, setting().kernel); }
+
+bool LaunchOptions::asks_for_usage() const {
+  return arguments.empty() && formula.grid.empty() && formula.size.empty() && formula.block.empty();
 }
+
+Definitions LaunchOptions::names(const Kernel& loaded) const { return formula.names(loaded, numbers_among(arguments)); }
 
 KernelLaunch LaunchOptions::launch(const Kernel& loaded) const {
-  KernelLaunch shape = threads(loaded);
-  if (unsized_locals(loaded).empty()) shape.shared_bytes = shared_bytes(loaded);
+  KernelLaunch shape = formula.resolve(loaded, numbers_among(arguments));
+  if (!unsized_locals(loaded).empty()) shape.shared_bytes = 0;
   return shape;
 }
 
 std::vector<const Parameter*> LaunchOptions::unsized_locals(const Kernel& loaded) const {
   std::vector<const Parameter*> locals;
-  if (shared.empty() || arguments.size() >= loaded.signature().parameters.size()) return locals;
+  if (formula.shared.empty() || arguments.size() >= loaded.signature().parameters.size()) return locals;
   for (const Parameter& parameter : loaded.signature().parameters) {
     const auto names_it = [&](const std::string& word) { return split_assignment(word).first == parameter.name; };
     if (parameter.kind == Kind::local && std::ranges::none_of(arguments, names_it)) locals.push_back(&parameter);
@@ -178,7 +141,8 @@ std::vector<KernelArgument> LaunchOptions::read_arguments(const Kernel& loaded) 
   const auto locals = unsized_locals(loaded);
   for (const Parameter* local : locals) {
     given_names.push_back(local->name);
-    values.push_back(fmt::format("zeros:u8:{}", shared_bytes(loaded) / std::ssize(locals)));
+    const std::int64_t shared_bytes = formula.resolve(loaded, numbers_among(arguments)).shared_bytes;
+    values.push_back(fmt::format("zeros:u8:{}", shared_bytes / std::ssize(locals)));
   }
   const std::vector<std::size_t> indices = loaded.signature().match(given_names);
   const Definitions known = names(loaded);
@@ -196,11 +160,9 @@ std::vector<KernelArgument> LaunchOptions::read_arguments(const Kernel& loaded) 
       read.emplace_back(parameter.name, read_array(fresh, with_shape_resolved(value, loaded), parameter));
       read.back().unwritten = value.starts_with("empty:");
     } else {
-      read.emplace_back(parameter.name, replace_words(value, [&](const std::string& word) {
-                          const auto found =
-                              std::ranges::find(known.rbegin(), known.rend(), word, &Definitions::value_type::first);
-                          return found == known.rend() || word == parameter.name ? word : "(" + found->second + ")";
-                        }));
+      Definitions others = known;
+      std::erase_if(others, [&](const auto& definition) { return definition.first == parameter.name; });
+      read.emplace_back(parameter.name, substitute(value, others));
     }
   }
   return read;

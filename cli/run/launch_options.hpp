@@ -6,19 +6,28 @@
 
 #include "common/arrays.hpp"
 #include "common/command.hpp"
-#include "gridstride/kernel.hpp"
+#include "gridstride/sweep.hpp"
 
 namespace gridstride::cli {
+
+[[noreturn]] inline void refuse_option(const std::string& message) { throw Error(ErrorKind::argument, message); }
+
+/// Runs `work`, and says in what it throws which part of the command line was being read.
+template <class Work>
+auto reading(const std::string& words, const Work& work) {
+  try {
+    return work();
+  } catch (const Error& error) {
+    throw Error(error.kind(), words + ": " + error.message());
+  }
+}
 
 /// The options that `run` and `explain` share: which kernel, how to launch it, and with what.
 /// Nothing here starts CUDA or OpenCL.
 struct LaunchOptions {
   std::string file;
   std::string kernel;
-  std::string grid;
-  std::string block;
-  std::string size;
-  std::string shared;
+  LaunchFormula formula;
   std::vector<std::string> defines;
   std::vector<std::string> include_dirs;
   std::vector<std::string> arguments;
@@ -27,6 +36,10 @@ struct LaunchOptions {
 
   /// Adds FILE, NAME=VALUE..., --kernel, --grid, --block, --size, --shared, -D, -I, --timeout and --seed.
   void add_to(Command& command);
+
+  /// The part of these options that a sweep can change, and these options with such a change.
+  SweepSetting setting() const;
+  LaunchOptions with(const SweepSetting& setting) const;
 
   Kernel load() const;
 
@@ -47,9 +60,6 @@ struct LaunchOptions {
   std::string usage(const Kernel& loaded, const std::string& command) const;
 
  private:
-  KernelLaunch threads(const Kernel& loaded) const;
-  std::int64_t shared_bytes(const Kernel& loaded) const;
-
   /// What a size may name beside the file's constants: `block`, `grid` and the arguments that are numbers.
   Definitions names(const Kernel& loaded) const;
 

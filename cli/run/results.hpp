@@ -3,49 +3,36 @@
 #include <string>
 #include <vector>
 
-#include "run/trial.hpp"
+#include "common/arrays.hpp"
+#include "common/job.hpp"
+#include "run/launch_options.hpp"
 
 namespace gridstride::cli {
 
-/// What becomes of a kernel's arrays after it has run: --expect, --print, --save and -o.
-class Results {
- public:
-  /// Call before the launch. It works out what is expected from the inputs as they are, and refuses a wrong name or
-  /// a file that could never be written.
-  Results(const Kernel& kernel, const std::vector<KernelArgument>& arguments, const LaunchOptions& setting,
-          const TrialOptions& options);
+/// What is to become of a kernel's arrays after it has run: --expect, --print, --save and -o.
+struct ResultOptions {
+  std::vector<std::string> expectations;
+  Tolerance tolerance;
+  std::vector<std::string> prints;
+  std::vector<std::string> saves;
+  ArrayWriter output;
 
-  /// Each array once, and twice where the kernel changed values that were not all zero.
-  double bytes_moved() const;
+  void add_to(Command& command);
 
-  /// Prints and saves, and returns `verified`, `checks` and, under --json, `arrays`.
-  Json check_and_deliver() const;
+  /// Whether any array is to be printed or written.
+  bool delivers() const { return !prints.empty() || !saves.empty() || !output.path().empty(); }
 
- private:
-  struct Tracked {
-    std::string name;
-    Array array;
-    std::optional<Array> before;  ///< kept only where a change matters
+  /// Each --expect, with any file or generator that it names read.
+  std::vector<Check> checks(const Trial& trial, const LaunchOptions& launch) const;
 
-    bool has_changed() const;
-  };
+  /// Refuses a wrong name, or a file that could never be written, before the launch.
+  void check_names(const Trial& trial) const;
 
-  struct Check {
-    std::string subject;  ///< an array's name, or a call such as sum(out)
-    Expected expected;
-  };
+  /// Prints the arrays that were asked for, or with `shows_changes` those that changed. Under --json they go into
+  /// `json` instead.
+  void print(const Trial& trial, const RunReport& report, bool shows_changes, Json* json) const;
 
-  Check read_check(const std::string& word, const LaunchOptions& setting) const;
-  const Tracked& find(const std::string& name, const std::string& option) const;
-  std::vector<const Tracked*> changed() const;
-  bool shows_changes() const;
-  void print(Json& outcome) const;
-
-  const TrialOptions& options_;
-  const Kernel& kernel_;
-  std::vector<NamedArray> values_;  ///< the arguments, whose arrays the launch changes
-  std::vector<Tracked> arrays_;
-  std::vector<Check> checks_;
+  void save(const Trial& trial, const RunReport& report, bool json) const;
 };
 
 }  // namespace gridstride::cli

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "gridstride/array.hpp"
+#include "gridstride/check.hpp"
 #include "gridstride/device.hpp"
 #include "gridstride/dtype.hpp"
 #include "gridstride/error.hpp"
@@ -12,6 +13,7 @@
 #include "gridstride/io.hpp"
 #include "gridstride/kernel.hpp"
 #include "gridstride/launch.hpp"
+#include "gridstride/launch_formula.hpp"
 #include "gridstride/map.hpp"
 #include "gridstride/matmul.hpp"
 #include "gridstride/message.hpp"
@@ -19,5 +21,6 @@
 #include "gridstride/settings.hpp"
 #include "gridstride/shape.hpp"
 #include "gridstride/summary.hpp"
+#include "gridstride/sweep.hpp"
 #include "gridstride/timing.hpp"
 #include "gridstride/verdict.hpp"

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "gridstride/array.hpp"
+#include "gridstride/check.hpp"
 #include "gridstride/error.hpp"
 #include "gridstride/explain.hpp"
 #include "gridstride/launch.hpp"
@@ -105,12 +106,21 @@ struct RunOptions {
   /// Runs on copies with marked bytes on both sides. Without it, arrays on the device are used in place.
   bool guard = true;
   bool time = false;
-  std::optional<double> timeout_seconds{};  ///< only the simulator can stop a kernel
+  std::optional<double> timeout_seconds{};  ///< holds on the simulator, and wherever the run is `isolated`
   /// Told when a launch starts to execute and when it has ended, for a watchdog. Any thread may call it.
   std::function<void(bool running)> watch{};
-  /// Given what the kernel's printf wrote on the simulator. A real device's driver writes to standard output itself.
+  /// Given what the kernel's printf wrote, on the simulator or in an isolated run. Otherwise a real device's driver
+  /// writes to standard output itself.
   std::function<void(std::string_view text)> print{};
-  std::stop_token stop{};  ///< lets another thread end a run on the simulator early, which then throws
+  std::stop_token stop{};  ///< lets another thread end a simulated or isolated run early, which then throws
+  /// Launches in a process of its own, so that a crash or an endless loop is only a KernelFault. That costs the
+  /// driver's start-up, and a copy of the arrays each way.
+  bool isolated = false;
+  std::vector<Check> checks{};
+  bool find_changes = false;  ///< fills in RunReport::changed and bytes_moved, from a copy of each writable array
+  /// Told the device's id and name once it is chosen, before the kernel is compiled.
+  std::function<void(const std::string& device, const std::string& name)> announce{};
+  std::function<void(const Message&)> warn{};  ///< told of a check or a sweep that may not do what was meant
 };
 
 /// What a kernel takes from a multiprocessor. A figure is 0 where the driver does not tell.
@@ -133,7 +143,15 @@ struct RunReport {
   double startup_seconds = 0;
   double compile_seconds = 0;
   double transfer_seconds = 0;
-  double run_seconds = 0;  ///< of the first launch, by the host's clock
+  double run_seconds = 0;            ///< of the first launch, by the host's clock
+  std::vector<CheckResult> checks;   ///< one for each of RunOptions::checks
+  std::vector<std::string> changed;  ///< the arrays whose bytes the kernel changed
+  /// The least traffic of a kernel that touches every element: each array once, and twice where it changed values that
+  /// were not all zero.
+  std::int64_t bytes_moved = 0;
+
+  /// Whether every check passed.
+  bool ok() const;
 };
 
 /// The kernel ran and did something wrong.
@@ -172,12 +190,15 @@ class Kernel {
   /// Checks arguments as `run` does, and gives each as the kernel would get it, with a number as a scalar array.
   std::vector<NamedArray> values_of(const std::vector<KernelArgument>& arguments) const;
 
+  /// The array among `arguments` that goes to the parameter `name`. The refusal says which arrays there are.
+  Array array_of(const std::string& name, const std::vector<KernelArgument>& arguments) const;
+
   /// Where `run` goes for a RunOptions::device; nothing for the simulator.
   std::optional<Device> device_for(std::string_view id) const;
 
   /// Launches the kernel once, waits, and leaves the results in the arrays given, on whichever device they are.
-  /// Throws KernelFault. This runs in the caller's process: outside the simulator, a wild pointer can end the
-  /// process or spoil its CUDA context, and an endless loop never returns. `gridstride run` survives both.
+  /// Throws KernelFault; a failed check is in the report. On a real device, unless the run is `isolated`, a wild
+  /// pointer can end the caller's process or spoil its CUDA context, and an endless loop never returns.
   RunReport run(const KernelLaunch& launch, const std::vector<KernelArgument>& arguments,
                 const RunOptions& options = {}) const;
 
@@ -190,9 +211,15 @@ class Kernel {
 
  private:
   explicit Kernel(workbench::Source source);
+  RunReport run_here(const KernelLaunch& launch, const std::vector<KernelArgument>& arguments,
+                     const RunOptions& options) const;
 
   std::shared_ptr<const workbench::Source> source_;
   std::shared_ptr<workbench::ExecutorCache> executors_;
 };
+
+/// The process behind isolated runs: serves them on the socket that is its standard input, and then exits. The library
+/// starts `gridstride --worker` for this, from beside itself or as the setting "worker" names it.
+[[noreturn]] void serve_isolated_runs();
 
 }  // namespace gridstride

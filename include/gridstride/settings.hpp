@@ -4,6 +4,8 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 namespace gridstride {
 
@@ -21,6 +23,9 @@ class ScopedSetting {
   ~ScopedSetting();
   ScopedSetting(const ScopedSetting&) = delete;
   ScopedSetting& operator=(const ScopedSetting&) = delete;
+
+  /// The calling thread's overrides, outermost first, as names and values.
+  static std::vector<std::pair<std::string, std::string>> in_force();
 
  private:
   friend std::string setting(std::string_view name);

@@ -27,6 +27,9 @@ struct Timing {
 /// Times the work that `work` queues, by the device's own clock, after one run to warm up.
 Timing measure(Device device, const std::function<void()>& work, const TimingOptions& options = {});
 
+/// "1.25 s", "310 µs".
+std::string format_seconds(double seconds);
+
 /// While it lives, records what the calling thread's gridstride calls did.
 class Trace {
  public:

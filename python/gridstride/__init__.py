@@ -22,12 +22,13 @@ from gridstride._histogram import bincount, histogram, histogram2d, histogramdd
 from gridstride._kernel import Kernel, Parameter
 from gridstride._map import map
 from gridstride._matmul import matmul
-from gridstride._reports import Explanation, Finding, RunReport
+from gridstride._reports import CheckResult, Explanation, Finding, RunReport, Sweep, SweepRow, WrongElement, WrongResult
 
 __version__ = _native.version
 
 __all__ = [
     "AbsentDeviceError",
+    "CheckResult",
     "CompileError",
     "Device",
     "DeviceError",
@@ -38,6 +39,10 @@ __all__ = [
     "KernelFault",
     "Parameter",
     "RunReport",
+    "Sweep",
+    "SweepRow",
+    "WrongElement",
+    "WrongResult",
     "absent_backends",
     "bincount",
     "devices",

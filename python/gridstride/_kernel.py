@@ -1,7 +1,10 @@
+import contextlib
+import itertools
 import numbers
 import os
 import sys
-from collections.abc import Iterable, Mapping
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
@@ -12,16 +15,21 @@ from gridstride._arguments import Integers, integer, integers, numpy_type, text
 from gridstride._devices import DeviceLike, device_id
 from gridstride._files import PathLike, path_of
 from gridstride._libraries import library_of
-from gridstride._reports import Explanation, RunReport
+from gridstride._reports import Explanation, RunReport, Sweep, SweepRow, WrongResult, run_report
 
 #: One to three extents, x first, or text over the file's constants such as "TILExTILE".
 Extents: TypeAlias = Integers | str
 
-# The keywords of `run`, which writes, and of `explain`.
+#: For each array's name, or call such as "sum(out)": the right values, or an expression over the inputs.
+Expectations: TypeAlias = Mapping[str, Any]
+
+# The keywords that hide a kernel's parameter of the same name.
 _OPTIONS = {
-    True: {"grid", "block", "shared", "device", "guard", "time", "timeout"},
-    False: {"grid", "block", "shared", "ignore", "trace", "who", "timeout"},
+    "run": {"grid", "block", "shared", "device", "guard", "time", "timeout"},
+    "explain": {"grid", "block", "shared", "ignore", "trace", "who", "timeout"},
+    "sweep": {"grid", "block", "size", "shared", "device", "timeout", "expect", "rtol", "atol"},
 }
+_NOT_GIVEN: Any = object()
 
 
 @dataclass(frozen=True)
@@ -110,12 +118,16 @@ class Kernel:
         guard: bool = True,
         time: bool = False,
         timeout: float = 30,
+        isolated: bool = _NOT_GIVEN,
+        expect: Expectations | None = _NOT_GIVEN,
+        rtol: float | None = _NOT_GIVEN,
+        atol: float | None = _NOT_GIVEN,
         **named: Any,
     ) -> RunReport:
         """Launch the kernel once, wait for it, and leave its results in the arrays given.
 
-        It runs in this process. On a real device, a wild pointer can end the interpreter or spoil its CUDA context,
-        and an endless loop never returns. `explain`, the simulator and the command `gridstride run` survive both.
+        On a real device, unless the run is `isolated`, a wild pointer can end the interpreter or spoil its CUDA
+        context, and an endless loop never returns.
 
         Args:
             grid: The blocks, or work-groups.
@@ -126,15 +138,70 @@ class Kernel:
                 runs the language, or else the simulator.
             guard: Runs on copies with marked bytes on both sides. Without it, arrays on the device are used in place.
             time: Also times warm runs, each from the same inputs.
-            timeout: Seconds after which the simulator stops. Ctrl-C stops it at once.
+            timeout: Seconds after which a simulated or isolated run is stopped. Ctrl-C stops it at once.
+            isolated: Launches in a process of its own, so that a crash or an endless loop is only a KernelFault.
+            expect: Checks, as {"x": "x + 100"} or {"c": a @ b}. An expression sees the inputs as they were.
+            rtol, atol: The error that a check allows. By default, that of rounding.
+
+        Where the kernel has a parameter called `isolated`, `expect`, `rtol` or `atol`, the keyword goes to the kernel.
 
         Raises:
             KernelFault: The kernel wrote outside an array, failed an assertion or crashed.
+            WrongResult: It failed a check.
         """
-        launch = self._launch(grid, block, shared, arguments, named, writes=True)
-        facts = self._kernel.run(launch, device_id(device) or "auto", bool(guard), bool(time), _seconds(timeout))
-        sys.stdout.write(facts.pop("printed"))
-        return RunReport(**facts)
+        own = {each.name for each in self.parameters}
+        options: dict[str, Any] = {}
+        for name, value in {"isolated": isolated, "expect": expect, "rtol": rtol, "atol": atol}.items():
+            if value is not _NOT_GIVEN:
+                (named if name in own else options)[name] = value
+        call = self._call(arguments, named)
+        launch = self._launch(call, "run", grid, block, shared, arguments, named)
+        with _running(call, device, timeout, guard=guard, time=time, **options) as running:
+            report = run_report(self._kernel.run(launch, running))
+        if not report.ok:
+            raise WrongResult(report)
+        return report
+
+    def sweep(
+        self,
+        values: Mapping[str, Iterable[Any]],
+        /,
+        *arguments: Any,
+        grid: Extents = "",
+        block: Extents = "",
+        size: Extents = "",
+        shared: int | str = "",
+        device: DeviceLike = "auto",
+        timeout: float = 30,
+        expect: Expectations | None = None,
+        rtol: float | None = None,
+        atol: float | None = None,
+        **named: Any,
+    ) -> Sweep:
+        """Check and time every combination of `values`, each in an isolated run on copies of the same arguments.
+
+        The arrays are left as they are. A setting that crashes, never ends or cannot launch is one row of the result.
+
+        Args:
+            values: Such as {"TILE": [8, 16, 32]}. A name is "block", "grid", "size", "shared", "kernel", a parameter
+                or a macro.
+            grid, block, shared: As for `run`, or text over the file's constants and the named numbers: "TILExTILE".
+            size: In place of `grid`: threads in all, which are rounded up to whole blocks.
+        """
+        lists = {text("a swept name", name): _values_of(name, each) for name, each in values.items()}
+        own = {each.name for each in self.parameters} - _OPTIONS["sweep"] - {"kernel"}
+        named = {name: each[0] for name, each in lists.items() if name in own and each} | named
+        call = self._call(arguments, named)
+        launch = self._launch(call, "sweep", 1, 1, 0, arguments, named)
+        formula = [_formula(each) for each in (grid, block, size, shared)]
+        axes = [(name, [_formula(value) for value in each]) for name, each in lists.items()]
+        with _running(call, device, timeout, isolated=True, expect=expect, rtol=rtol, atol=atol) as running:
+            outcomes, best, table = self._kernel.sweep(launch, running, formula, axes)
+        rows = [
+            SweepRow(dict(zip(lists, setting, strict=True)), facts and run_report(facts), fault, error)
+            for setting, (facts, fault, error) in zip(itertools.product(*lists.values()), outcomes, strict=True)
+        ]
+        return Sweep(rows, None if best is None else rows[best], table)
 
     def explain(
         self,
@@ -157,7 +224,7 @@ class Kernel:
             trace: A block and a thread in it, whose accesses are to be listed.
             who: An element whose accesses are to be listed, such as "out[17]".
         """
-        launch = self._launch(grid, block, shared, arguments, named, writes=False)
+        launch = self._launch(self._call(arguments, named), "explain", grid, block, shared, arguments, named)
         silenced = [text("ignore", kind) for kind in ([ignore] if isinstance(ignore, str) else ignore)]
         thread = None
         if trace is not None:
@@ -168,18 +235,28 @@ class Kernel:
             )
         return Explanation(*self._kernel.explain(launch, silenced, _seconds(timeout), thread, text("who", who)))
 
+    @staticmethod
+    def _call(arguments: Iterable[Any], named: dict[str, Any]) -> _native.Call:
+        return _native.Call(library_of(*arguments, *named.values()), None)
+
     def _launch(
-        self, grid: Extents, block: Extents, shared: int, arguments: Iterable[Any], named: dict[str, Any], writes: bool
+        self,
+        call: _native.Call,
+        method: str,
+        grid: Extents,
+        block: Extents,
+        shared: int,
+        arguments: Iterable[Any],
+        named: dict[str, Any],
     ) -> _native.Launch:
         given = [("", value) for value in arguments] + list(named.items())
-        call = _native.Call(library_of(*(value for _, value in given)), None)
         free = [each for each in self.parameters if each.name not in named][len(given) - len(named) :]
-        hidden = [each.name for each in free if each.name in _OPTIONS[writes] and each.kind != "variable"]
+        hidden = [each.name for each in free if each.name in _OPTIONS[method] and each.kind != "variable"]
         if hidden:
             raise TypeError(f"the kernel's parameter {hidden[0]} has the name of an option, so pass it by position")
         indices = self._kernel.match([name for name, _ in given])
         converted = [
-            (name, _argument(call, self.parameters[index], value, writes))
+            (name, _argument(call, self.parameters[index], value, writes=method == "run"))
             for (name, value), index in zip(given, indices, strict=True)
         ]
         return _native.Launch(
@@ -190,6 +267,51 @@ class Kernel:
         return _triple(
             what, tuple(self._kernel.extents(text(what, given))) if isinstance(given, str) else integers(what, given), 1
         )
+
+
+@contextlib.contextmanager
+def _running(
+    call: _native.Call,
+    device: DeviceLike,
+    timeout: float,
+    *,
+    guard: bool = True,
+    time: bool = False,
+    isolated: bool = False,
+    expect: Expectations | None = None,
+    rtol: float | None = None,
+    atol: float | None = None,
+) -> Iterator[_native.Running]:
+    """The options of a run. What the kernel printed is shown afterwards, even if it faulted."""
+    if not isinstance(expect, Mapping | None):
+        raise TypeError(f'expect takes a mapping such as {{"x": "x + 1"}}, not {type(expect).__name__}')
+    checks = [(text("a check's subject", subject), _expected(call, value)) for subject, value in (expect or {}).items()]
+    running = _native.Running(
+        device_id(device) or "auto", bool(guard), bool(time), _seconds(timeout), bool(isolated), checks, rtol, atol
+    )
+    try:
+        yield running
+    finally:
+        sys.stdout.write(running.printed)
+    for message in dict.fromkeys(running.warnings):
+        warnings.warn(message, stacklevel=4)
+
+
+def _expected(call: _native.Call, value: Any) -> _native.Array | str:
+    if isinstance(value, str):
+        return text("an expected value", value)
+    return call.take_anywhere("expect", library_of(value).plain(value))
+
+
+def _values_of(name: str, values: Any) -> list[Any]:
+    if isinstance(values, str) or not isinstance(values, Iterable):
+        raise TypeError(f"the values to sweep {name} over must be a list, not {values!r}")
+    return list(values)
+
+
+def _formula(value: object) -> str:
+    """Extents may be parted by commas, as a vector's numbers are."""
+    return ",".join(map(_macro, value)) if isinstance(value, tuple | list) else _macro(value)
 
 
 def _macro(value: object) -> str:

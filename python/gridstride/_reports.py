@@ -6,6 +6,29 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
+from gridstride._errors import KernelFault
+
+
+@dataclass(frozen=True)
+class WrongElement:
+    index: tuple[int, ...]
+    got: float
+    expected: float
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    """How one array compared with what was expected of it."""
+
+    subject: str  #: the array's name, or a call such as "sum(out)"
+    elements: int
+    wrong: int
+    first: WrongElement | None
+    worst: WrongElement | None  #: the one that is furthest off
+    rtol: float  #: as it was applied
+    atol: float
+    message: str
+
 
 @dataclass(frozen=True)
 class RunReport:
@@ -20,6 +43,55 @@ class RunReport:
     local_bytes: int  #: a thread: arrays and spills that are not in registers
     occupancy: float
     warnings: str  #: the compiler's
+    checks: tuple[CheckResult, ...] = ()  #: one for each entry of `expect`
+
+    @property
+    def ok(self) -> bool:
+        """Whether every check passed."""
+        return not any(check.wrong for check in self.checks)
+
+
+def run_report(facts: dict[str, Any]) -> RunReport:
+    checks = tuple(
+        CheckResult(subject, elements, wrong, first and WrongElement(*first), worst and WrongElement(*worst), *rest)
+        for subject, elements, wrong, first, worst, *rest in facts.pop("checks")
+    )
+    return RunReport(**facts, checks=checks)
+
+
+class WrongResult(AssertionError):
+    """A kernel ran to its end and failed a check. `report.checks` has the elements."""
+
+    __module__ = "gridstride"
+
+    def __init__(self, report: RunReport) -> None:
+        super().__init__(report)
+        self.report = report
+
+    def __str__(self) -> str:
+        return "\n".join(check.message for check in self.report.checks if check.wrong)
+
+
+@dataclass(frozen=True)
+class SweepRow:
+    """One setting of a sweep. It has exactly one of `report`, `fault` and `error`."""
+
+    setting: dict[str, Any]
+    report: RunReport | None
+    fault: KernelFault | None  #: the kernel ran and did something wrong
+    error: Exception | None  #: it could not be launched
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """Every combination of a sweep's values. It prints as a table."""
+
+    rows: list[SweepRow]
+    best: SweepRow | None  #: the fastest that passed its checks; None on the simulator, which has no clock
+    table: str
+
+    def __repr__(self) -> str:
+        return self.table.rstrip("\n")
 
 
 @dataclass(frozen=True)

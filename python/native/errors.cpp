@@ -31,16 +31,21 @@ nb::str decoded(std::string_view text) {
 
 nb::str text_of(const Message& message) { return decoded(message.text(keyword_spelling())); }
 
+nb::object exception_for(const Error& error) {
+  const nb::str text = text_of(error.message());
+  if (const auto* fault = dynamic_cast<const KernelFault*>(&error)) {
+    return own_class("KernelFault")(text, decoded(fault->cause()));
+  }
+  if (dynamic_cast<const AbsentDevice*>(&error) != nullptr) return own_class("AbsentDeviceError")(text);
+  return class_for(error.kind())(text);
+}
+
 void translate_errors() {
   nb::register_exception_translator([](const std::exception_ptr& thrown, void*) {
     try {
       std::rethrow_exception(thrown);
-    } catch (const KernelFault& fault) {
-      raise(own_class("KernelFault")(text_of(fault.message()), decoded(fault.cause())));
-    } catch (const AbsentDevice& error) {
-      raise(own_class("AbsentDeviceError")(text_of(error.message())));
     } catch (const Error& error) {
-      raise(class_for(error.kind())(text_of(error.message())));
+      raise(exception_for(error));
     }
   });
 }

@@ -35,4 +35,7 @@ nb::str text_of(const Message& message);
 /// Raises each of the library's errors as its class in `gridstride._errors`, or as the built-in one.
 void translate_errors();
 
+/// The Python exception that stands for `error`.
+nb::object exception_for(const Error& error);
+
 }  // namespace gridstride::python

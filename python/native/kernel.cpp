@@ -9,6 +9,7 @@
 
 #include "bindings.hpp"
 #include "errors.hpp"
+#include "gridstride/sweep.hpp"
 #include "spelling.hpp"
 
 namespace gridstride::python {
@@ -42,7 +43,7 @@ struct Launch {
   }
 };
 
-/// Python runs its signal handlers only on the main thread, so that one waits and looks while another simulates.
+/// Python runs its signal handlers only on the main thread, so that one waits and looks while another works.
 template <class Work>
 auto interruptibly(const Work& work) {
   constexpr std::chrono::milliseconds between_looks(50);
@@ -68,7 +69,14 @@ nb::list parameters_of(const Kernel& kernel) {
   return all;
 }
 
-nb::dict describe(const RunReport& report, const std::string& printed) {
+nb::object describe(const std::optional<WrongElement>& element) {
+  if (!element) return nb::none();
+  nb::list index;
+  for (const std::int64_t coordinate : element->index) index.append(coordinate);
+  return nb::make_tuple(nb::tuple(index), element->got, element->expected);
+}
+
+nb::dict describe(const RunReport& report) {
   nb::dict facts;
   facts["device"] = report.device;
   facts["device_name"] = decoded(report.device_name);
@@ -79,29 +87,79 @@ nb::dict describe(const RunReport& report, const std::string& printed) {
   facts["local_bytes"] = report.resources.local_bytes;
   facts["occupancy"] = report.resources.occupancy;
   facts["warnings"] = decoded(report.warnings);
-  facts["printed"] = decoded(printed);
+  nb::list checks;
+  for (const CheckResult& check : report.checks) {
+    checks.append(nb::make_tuple(decoded(check.subject), check.elements, check.wrong, describe(check.first),
+                                 describe(check.worst), check.allowed.relative, check.allowed.absolute,
+                                 text_of(check.message)));
+  }
+  facts["checks"] = checks;
   return facts;
 }
 
-nb::dict run(const Kernel& kernel, const Launch& launch, const std::string& device, bool guard, bool time,
-             std::optional<double> timeout) {
+/// How to run, and what the run printed and warned of while the GIL was released.
+struct Running {
+  using Expectation = std::pair<std::string, std::variant<View, std::string>>;
+
+  RunOptions options;
   std::string printed;
-  const RunReport report = [&] {
+  std::vector<Message> warnings;
+
+  Running(std::string device, bool guard, bool time, double timeout, bool isolated,
+          const std::vector<Expectation>& expectations, std::optional<double> rtol, std::optional<double> atol)
+      : options{.device = std::move(device),
+                .guard = guard,
+                .time = time,
+                .timeout_seconds = timeout,
+                .isolated = isolated} {
+    for (const auto& [subject, expected] : expectations) {
+      Check& check = options.checks.emplace_back(subject, "", Tolerance{rtol, atol});
+      if (const View* view = std::get_if<View>(&expected)) {
+        check.expected = view->array;
+      } else {
+        check.expected = std::get<std::string>(expected);
+      }
+    }
+  }
+
+  /// Calls `work` with the options, and with the GIL released.
+  template <class Work>
+  auto with_options(const Kernel& kernel, const Launch& launch, const Work& work) {
     const nb::gil_scoped_release released;
-    const bool is_simulated = !naming_absent_devices([&] { return kernel.device_for(device); });
+    const bool is_simulated = !naming_absent_devices([&] { return kernel.device_for(options.device); });
     launch.home.synchronize(launch.stream);
-    const auto work = [&](const std::stop_token& stop) {
-      return kernel.run(launch.shape, launch.arguments,
-                        {.device = device,
-                         .guard = guard,
-                         .time = time,
-                         .timeout_seconds = timeout,
-                         .print = [&](std::string_view text) { printed += text; },
-                         .stop = stop});
-    };
-    return is_simulated ? interruptibly(work) : work({});
-  }();
-  return describe(report, printed);
+    options.print = [this](std::string_view text) { printed += text; };
+    options.warn = [this](const Message& message) { warnings.push_back(message); };
+    if (!is_simulated && !options.isolated) return work(options);
+    return interruptibly([&](const std::stop_token& stop) {
+      options.stop = stop;
+      return work(options);
+    });
+  }
+};
+
+nb::dict run(const Kernel& kernel, const Launch& launch, Running& running) {
+  return describe(running.with_options(
+      kernel, launch, [&](const RunOptions& options) { return kernel.run(launch.shape, launch.arguments, options); }));
+}
+
+nb::tuple sweep_kernel(const Kernel& kernel, const Launch& launch, Running& running,
+                       const std::array<std::string, 4>& formula,
+                       const std::vector<std::pair<std::string, std::vector<std::string>>>& values) {
+  std::vector<SweepAxis> axes;
+  axes.reserve(values.size());
+  for (const auto& [name, each] : values) axes.push_back({name, each});
+  const SweepResult result = running.with_options(kernel, launch, [&](const RunOptions& options) {
+    return sweep(kernel, {formula[0], formula[1], formula[2], formula[3]}, launch.arguments, axes, options);
+  });
+  nb::list rows;
+  for (const TrialResult& row : result.rows) {
+    const nb::object none = nb::none();
+    rows.append(nb::make_tuple(row.has_finished() ? describe(row.report) : none,
+                               row.fault ? exception_for(*row.fault) : none,
+                               row.error ? exception_for(*row.error) : none));
+  }
+  return nb::make_tuple(rows, result.best, decoded(result.table(keyword_spelling())));
 }
 
 nb::tuple explain(const Kernel& kernel, const Launch& launch, const std::vector<std::string>& ignore,
@@ -134,6 +192,18 @@ Kernel open_kernel(const nb::bytes& path, std::optional<std::string_view> source
 void bind_kernel(nb::module_& module) {
   nb::class_<Launch>(module, "Launch")
       .def(nb::init<const Call&, const Triple&, const Triple&, std::int64_t, const std::vector<Argument>&>());
+  nb::class_<Running>(module, "Running")
+      .def(nb::init<std::string, bool, bool, double, bool, const std::vector<Running::Expectation>&,
+                    std::optional<double>, std::optional<double>>(),
+           nb::arg("device"), nb::arg("guard"), nb::arg("time"), nb::arg("timeout"), nb::arg("isolated"),
+           nb::arg("expect"), nullable("rtol"), nullable("atol"))
+      .def_prop_ro("printed", [](const Running& self) { return decoded(self.printed); })
+      .def_prop_ro("warnings", [](const Running& self) {
+        nb::list texts;
+        for (const Message& message : self.warnings) texts.append(text_of(message));
+        return texts;
+      });
+
   nb::class_<Kernel>(module, "Kernel")
       .def_static("open", open_kernel, nb::arg("path"), nullable("source"), nb::arg("name"), nb::arg("defines"),
                   nb::arg("include_dirs"))
@@ -143,7 +213,8 @@ void bind_kernel(nb::module_& module) {
       .def("match",
            [](const Kernel& self, const std::vector<std::string>& names) { return self.signature().match(names); })
       .def("extents", [](const Kernel& self, std::string_view text) { return self.evaluate_extents(text); })
-      .def("run", run, nb::arg("launch"), nb::arg("device"), nb::arg("guard"), nb::arg("time"), nullable("timeout"))
+      .def("run", run)
+      .def("sweep", sweep_kernel)
       .def("explain", explain, nb::arg("launch"), nb::arg("ignore"), nullable("timeout"), nullable("trace"),
            nb::arg("who"));
 }

@@ -36,6 +36,14 @@ ScopedSetting::~ScopedSetting() {
   if (*link == this) *link = outer_;
 }
 
+std::vector<std::pair<std::string, std::string>> ScopedSetting::in_force() {
+  std::vector<std::pair<std::string, std::string>> all;
+  for (const ScopedSetting* scope = innermost; scope != nullptr; scope = scope->outer_) {
+    all.emplace(all.begin(), scope->name_, scope->value_);
+  }
+  return all;
+}
+
 std::string setting(std::string_view name) {
   for (const ScopedSetting* scope = innermost; scope != nullptr; scope = scope->outer_) {
     if (scope->name_ == name) return scope->value_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "core/fail.hpp"
 #include "core/runtime.hpp"
 #include "core/trace.hpp"
 
@@ -43,6 +44,11 @@ Timing measure(Device device, const std::function<void()>& work, const TimingOpt
     const bool spent = timing.runs >= options.max_runs || elapsed.seconds() > options.max_seconds;
     if (timing.runs >= options.min_runs && (settled || spent)) return timing;
   }
+}
+
+std::string format_seconds(double seconds) {
+  if (seconds >= 0.9995) return fmt::format("{:.2f} s", seconds);
+  return seconds >= 0.9995e-3 ? fmt::format("{:.3g} ms", seconds * 1e3) : fmt::format("{:.3g} µs", seconds * 1e6);
 }
 
 }  // namespace gridstride

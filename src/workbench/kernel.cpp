@@ -9,8 +9,10 @@
 #include "core/fail.hpp"
 #include "core/runtime.hpp"
 #include "core/trace.hpp"
+#include "workbench/check/checked_run.hpp"
 #include "workbench/execute/executor.hpp"
 #include "workbench/execute/staging.hpp"
+#include "workbench/isolate/worker.hpp"
 #include "workbench/parse/scope.hpp"
 #include "workbench/parse/text.hpp"
 
@@ -37,7 +39,7 @@ class workbench::ExecutorCache {
 
 namespace {
 
-Backend backend_for(Language language) { return language == Language::opencl ? Backend::opencl : Backend::cuda; }
+using workbench::backend_for;
 
 /// The extents in `text`, trying each `x` as a separator, since a constant's name may hold one too.
 std::vector<std::int64_t> extents_in(std::string_view text,
@@ -102,11 +104,26 @@ std::vector<NamedArray> Kernel::values_of(const std::vector<KernelArgument>& arg
     const Parameter& parameter = signature().parameters[i];
     if (parameter.kind != Parameter::Kind::value) continue;
     const Array numbers = Array::empty(parameter.count == 1 ? Shape() : Shape{parameter.count}, *parameter.dtype);
-    const auto [slot, offset] = source_->placements[i];
-    std::memcpy(numbers.data(), &binding.slots[slot].bytes[offset], numbers.bytes());
+    const auto [position, offset] = source_->placements[i];
+    std::memcpy(numbers.data(), &binding.packed[position].bytes[offset], numbers.bytes());
     values.push_back({parameter.name, numbers});
   }
   return values;
+}
+
+Array Kernel::array_of(const std::string& name, const std::vector<KernelArgument>& arguments) const {
+  std::string names;
+  for (const workbench::BoundArray& given : workbench::given_arrays(signature(), arguments)) {
+    if (given.parameter.name == name) return given.array;
+    names += (names.empty() ? "" : ", ") + given.parameter.name;
+  }
+  for (const Parameter& parameter : signature().parameters) {
+    if (parameter.name != name || parameter.kind != Parameter::Kind::variable || !parameter.dtype) continue;
+    fail(ErrorKind::argument, "give the variable an array to start from, as in {}=zeros:{}:{}", name,
+         to_string(*parameter.dtype), parameter.count);
+  }
+  fail(ErrorKind::argument, "no array of that name is given; {}",
+       names.empty() ? "there are none" : "the arrays are " + names);
 }
 
 std::optional<Device> Kernel::device_for(std::string_view id) const {
@@ -123,6 +140,14 @@ std::optional<Device> Kernel::device_for(std::string_view id) const {
 
 RunReport Kernel::run(const KernelLaunch& launch, const std::vector<KernelArgument>& arguments,
                       const RunOptions& options) const {
+  return workbench::checked_run(*this, arguments, options, [&] {
+    return options.isolated ? workbench::Worker().run(*this, launch, arguments, options)
+                            : run_here(launch, arguments, options);
+  });
+}
+
+RunReport Kernel::run_here(const KernelLaunch& launch, const std::vector<KernelArgument>& arguments,
+                           const RunOptions& options) const {
   workbench::Binding binding = workbench::bind(*source_, arguments);
   if (launch.shared_bytes < 0) fail(ErrorKind::argument, "shared memory cannot be {} bytes", launch.shared_bytes);
   if (launch.shared_bytes > 0 && language() == Language::opencl) {
@@ -132,16 +157,14 @@ RunReport Kernel::run(const KernelLaunch& launch, const std::vector<KernelArgume
   const Stopwatch clock;
   auto lap = [&clock, last = 0.0]() mutable { return clock.seconds() - std::exchange(last, clock.seconds()); };
 
-  std::string id = options.device;
-  for (const workbench::BoundArray& given : binding.arrays) {
-    if (id == "auto" && given.array.device().backend() == backend_for(language())) id = given.array.device().id();
-  }
-  const std::optional<Device> device = device_for(id);
+  const std::optional<Device> device = device_for(workbench::wanted_device(*source_, binding, options.device));
   if (device) device->runtime().start();
   RunReport report{.device = device ? device->id() : "sim",
                    .device_name = device ? device->info().name : "the simulator",
                    .peak_bytes_per_second = device ? device->info().peak_bytes_per_second : 0,
                    .startup_seconds = lap()};
+
+  if (options.announce) options.announce(report.device, report.device_name);
 
   const std::scoped_lock lock(executors_->mutex);
   workbench::Executor& executor = executors_->get(*source_, device);

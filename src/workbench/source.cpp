@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 #include <charconv>
+#include <filesystem>
 
 #include "core/fail.hpp"
 #include "expr/functions.hpp"
@@ -146,7 +147,10 @@ Source prepare(std::string_view text, const std::string& path, const KernelOptio
   check_define_syntax(options);
   const SourceFile file{path, with_plain_lines(text)};
   const std::string code = as_code(file.text);
-  Source source{.language = language_of(path, code), .files = {file}};
+  std::error_code removed;
+  Source source{.language = language_of(path, code),
+                .files = {file},
+                .recipe = {std::string(text), path, options, std::filesystem::current_path(removed)}};
   if (source.language == Language::ptx) {
     read_ptx(options, source);
     return source;

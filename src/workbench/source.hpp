@@ -20,8 +20,16 @@ struct SourceFile {
 
 /// Where one of the signature's parameters goes.
 struct Placement {
-  int slot = -1;            ///< which of the kernel's own parameters; -1 for a variable
+  int position = -1;        ///< which of the kernel's own parameters; -1 for a variable
   std::int64_t offset = 0;  ///< within that one, when it is a structure
+};
+
+/// What a kernel was read from, so that a sweep or another process can read it again.
+struct Recipe {
+  std::string text;
+  std::string path;
+  KernelOptions options;
+  std::string working_directory;
 };
 
 /// One kernel of a user's file, ready for a compiler.
@@ -34,12 +42,13 @@ struct Source {
   std::string text;
 
   Signature signature;
-  std::vector<Placement> placements;     ///< one for each of the signature's parameters
-  std::vector<std::int64_t> slot_bytes;  ///< the size of each of the kernel's own parameters
+  std::vector<Placement> placements;          ///< one for each of the signature's parameters
+  std::vector<std::int64_t> parameter_bytes;  ///< the size of each of the kernel's own parameters
 
   std::vector<std::string> missing_headers;       ///< left out; worth a word if the code then fails to compile
   std::map<std::string, std::string> host_names;  ///< likewise: host code that it names, and where that is
   std::shared_ptr<const Scope> scope;             ///< the file's macros, constants and types
+  Recipe recipe;
 };
 
 /// Finds the kernel that `options` names in `text`, the contents of `path`.

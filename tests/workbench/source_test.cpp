@@ -76,7 +76,7 @@ TEST(Signature, ReadsOpenclWithNoPlatform) {
       "get_global_id(1); }",
       "k.cl");
   EXPECT_EQ(outline(kernel), "a:u8[16]*! b:f32*! c:i32@local v:f32[3] n:u64");
-  EXPECT_EQ(kernel.source().slot_bytes, (Extents{8, 8, 8, 16, 8}));
+  EXPECT_EQ(kernel.source().parameter_bytes, (Extents{8, 8, 8, 16, 8}));
   EXPECT_EQ(kernel.signature().dimensions, 2);
 }
 

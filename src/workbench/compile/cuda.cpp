@@ -103,7 +103,7 @@ CompiledCuda compile_cuda(const Source& source, const std::string& target, const
     if (request.names[i].starts_with('&')) result.symbols[request.names[i].substr(1)] = fields.at(4 + i);
   }
   // The signature was read with no compiler. Launching with another layout would pass garbage.
-  if (ptx_slot_bytes(result.ptx, result.entry) != source.slot_bytes) {
+  if (ptx_parameter_bytes(result.ptx, result.entry) != source.parameter_bytes) {
     fail(ErrorKind::type, "cannot tell how the parameters of {} are laid out; give them plainer types",
          source.signature.text);
   }

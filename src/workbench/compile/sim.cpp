@@ -87,16 +87,17 @@ sim::Launch sim_launch(const Source& source, const SimProgram& program, const Ke
     out.buffers.emplace_back(buffer_of(given)).symbol =
         symbol == program.symbols.end() ? given.parameter.name : symbol->second;
   }
-  for (const Slot& slot : binding.slots) {
+  for (const PackedArgument& packed : binding.packed) {
     sim::Launch::Argument& argument = out.arguments.emplace_back();
-    argument.bytes = slot.bytes;
-    argument.shared_bytes = slot.local_bytes;
-    for (const Slot::Address& address : slot.addresses) argument.pointers.push_back({address.offset, address.array});
+    argument.bytes = packed.bytes;
+    argument.shared_bytes = packed.local_bytes;
+    for (const PackedArgument::Address& address : packed.addresses)
+      argument.pointers.push_back({address.offset, address.array});
   }
   for (std::size_t index = 0; index < source.placements.size(); ++index) {
     const Parameter& parameter = source.signature.parameters[index];
     if (parameter.kind == Parameter::Kind::local)
-      out.arguments[source.placements[index].slot].shared = layout_of(parameter, 0);
+      out.arguments[source.placements[index].position].shared = layout_of(parameter, 0);
   }
   return out;
 }

@@ -39,25 +39,26 @@ bool store(long double number, DType dtype, std::byte* into) {
 class Binder {
  public:
   explicit Binder(const Source& source) : source_(source) {
-    for (const std::int64_t bytes : source.slot_bytes) binding_.slots.push_back({std::vector<std::byte>(bytes)});
+    for (const std::int64_t bytes : source.parameter_bytes) binding_.packed.push_back({std::vector<std::byte>(bytes)});
   }
 
   Binding take() { return std::move(binding_); }
 
   void add(const Parameter& parameter, const Placement& place, const KernelArgument& argument) {
     if (parameter.kind == Kind::variable) return add_variable(parameter, argument);
-    Slot& slot = binding_.slots[place.slot];
+    PackedArgument& packed = binding_.packed[place.position];
     const Array* array = std::get_if<Array>(&argument.value);
     if (parameter.kind == Kind::local) {
-      slot.local_bytes = local_bytes(parameter, argument);
+      packed.local_bytes = local_bytes(parameter, argument);
     } else if (parameter.kind == Kind::value) {
-      store_numbers(parameter, argument, &slot.bytes[place.offset]);
+      store_numbers(parameter, argument, &packed.bytes[place.offset]);
     } else if (array != nullptr) {
       check_elements(parameter, *array);
-      slot.addresses.push_back({place.offset, binding_.arrays.size()});
+      packed.addresses.push_back({place.offset, binding_.arrays.size()});
       binding_.arrays.push_back({parameter, *array, argument.unwritten});
     } else if (source_.language == Language::ptx && !parameter.dtype) {
-      store_numbers({.name = parameter.name, .type = parameter.type, .dtype = DType::i64}, argument, slot.bytes.data());
+      store_numbers({.name = parameter.name, .type = parameter.type, .dtype = DType::i64}, argument,
+                    packed.bytes.data());
     } else if (const auto* text = std::get_if<std::string>(&argument.value); text == nullptr || *text != "null") {
       refuse(source_.signature,
              fmt::format("{0} is {1}, so it takes an array, such as {0}=zeros:{2}:1024 or {0}=FILE.npy", parameter.name,
@@ -164,19 +165,45 @@ class Binder {
 
 }  // namespace
 
-Binding bind(const Source& source, const std::vector<KernelArgument>& arguments) {
+std::vector<const Parameter*> parameters_for(const Signature& signature, const std::vector<KernelArgument>& arguments) {
   std::vector<std::string> names;
   names.reserve(arguments.size());
   for (const KernelArgument& argument : arguments) names.push_back(argument.name);
-  const std::vector<std::size_t> indices = source.signature.match(names);
+  std::vector<const Parameter*> parameters;
+  for (const std::size_t index : signature.match(names)) parameters.push_back(&signature.parameters[index]);
+  return parameters;
+}
+
+std::vector<BoundArray> given_arrays(const Signature& signature, const std::vector<KernelArgument>& arguments) {
+  const std::vector<const Parameter*> parameters = parameters_for(signature, arguments);
+  std::vector<BoundArray> arrays;
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    const Array* array = std::get_if<Array>(&arguments[i].value);
+    if (array != nullptr && parameters[i]->kind != Kind::local) arrays.push_back({*parameters[i], *array});
+  }
+  return arrays;
+}
+
+Binding bind(const Source& source, const std::vector<KernelArgument>& arguments) {
+  const std::vector<const Parameter*> parameters = parameters_for(source.signature, arguments);
 
   Binder binder(source);
   for (std::size_t index = 0; index < source.placements.size(); ++index) {
-    const auto given = std::ranges::find(indices, index);
-    if (given == indices.end()) continue;
-    binder.add(source.signature.parameters[index], source.placements[index], arguments[given - indices.begin()]);
+    const auto given = std::ranges::find(parameters, &source.signature.parameters[index]);
+    if (given == parameters.end()) continue;
+    binder.add(source.signature.parameters[index], source.placements[index], arguments[given - parameters.begin()]);
   }
   return binder.take();
+}
+
+Backend backend_for(Language language) { return language == Language::opencl ? Backend::opencl : Backend::cuda; }
+
+std::string wanted_device(const Source& source, const Binding& binding, const std::string& asked) {
+  for (const BoundArray& given : binding.arrays) {
+    const Device device = given.array.device();
+    if (asked == "auto" && device.backend() == backend_for(source.language)) return device.id();
+  }
+  return asked;
 }
 
 void check_required_block(const Dim3& required, const KernelLaunch& launch) {

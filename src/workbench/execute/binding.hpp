@@ -16,7 +16,7 @@ struct BoundArray {
 };
 
 /// One of the kernel's own parameters. A pointer is eight bytes with one address at offset 0.
-struct Slot {
+struct PackedArgument {
   struct Address {
     std::int64_t offset = 0;  ///< where in `bytes` the array's address goes
     std::size_t array = 0;    ///< an index into Binding::arrays
@@ -29,7 +29,7 @@ struct Slot {
 
 /// A call's arguments, matched to a signature.
 struct Binding {
-  std::vector<Slot> slots;
+  std::vector<PackedArgument> packed;
   std::vector<BoundArray> arrays;
   /// Each is contiguous and on the CPU, and may be shorter than its variable. It is copied there before the
   /// launch, and back afterwards unless it is read-only.
@@ -38,6 +38,17 @@ struct Binding {
 
 /// Refuses a wrong count, name or type, or a number that does not fit, and shows the signature.
 Binding bind(const Source& source, const std::vector<KernelArgument>& arguments);
+
+/// The parameter that each argument goes to.
+std::vector<const Parameter*> parameters_for(const Signature& signature, const std::vector<KernelArgument>& arguments);
+
+/// The arguments that are arrays in the kernel's memory, in the order given.
+std::vector<BoundArray> given_arrays(const Signature& signature, const std::vector<KernelArgument>& arguments);
+
+Backend backend_for(Language language);
+
+/// `asked`, or where that is "auto", the device of the first array that lies where the kernel can run.
+std::string wanted_device(const Source& source, const Binding& binding, const std::string& asked);
 
 void check_required_block(const Dim3& required, const KernelLaunch& launch);
 

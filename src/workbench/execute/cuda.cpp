@@ -174,12 +174,12 @@ class CudaExecutor final : public Executor {
 
   static Arguments arguments_of(const Binding& binding, const Queue& queue) {
     Arguments arguments;
-    for (Slot slot : binding.slots) {
-      for (const auto& [offset, array] : slot.addresses) {
+    for (PackedArgument packed : binding.packed) {
+      for (const auto& [offset, array] : packed.addresses) {
         const cuda::CUdeviceptr address = cuda::address(queue, binding.arrays[array].array);
-        std::memcpy(&slot.bytes[offset], &address, sizeof address);
+        std::memcpy(&packed.bytes[offset], &address, sizeof address);
       }
-      arguments.add_bytes(slot.bytes.data(), std::ssize(slot.bytes));
+      arguments.add_bytes(packed.bytes.data(), std::ssize(packed.bytes));
     }
     return arguments;
   }

@@ -104,7 +104,7 @@ class OpenclExecutor final : public Executor {
 
   KernelResources resources(const KernelLaunch& /*launch*/, const Binding& binding) const override {
     KernelResources used{.shared_bytes = static_local_};
-    for (const Slot& slot : binding.slots) used.shared_bytes += slot.local_bytes;
+    for (const PackedArgument& packed : binding.packed) used.shared_bytes += packed.local_bytes;
     return used;
   }
 
@@ -121,14 +121,14 @@ class OpenclExecutor final : public Executor {
     return checked([&] {
       std::vector<cl::Buffer> buffers;
       cl_uint index = 0;
-      for (const Slot& slot : binding.slots) {
-        if (slot.local_bytes > 0) {
-          kernel_.setArg(index++, cl::Local(slot.local_bytes));
-        } else if (!slot.addresses.empty()) {
+      for (const PackedArgument& packed : binding.packed) {
+        if (packed.local_bytes > 0) {
+          kernel_.setArg(index++, cl::Local(packed.local_bytes));
+        } else if (!packed.addresses.empty()) {
           kernel_.setArg(index++,
-                         buffers.emplace_back(sub_buffer_of(binding.arrays[slot.addresses[0].array].array, stream)));
+                         buffers.emplace_back(sub_buffer_of(binding.arrays[packed.addresses[0].array].array, stream)));
         } else {
-          kernel_.setArg(index++, slot.bytes.size(), slot.bytes.data());
+          kernel_.setArg(index++, packed.bytes.size(), packed.bytes.data());
         }
       }
       return buffers;

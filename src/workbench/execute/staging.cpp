@@ -20,15 +20,17 @@ Array zone_pattern(std::size_t array) {
   return zone;
 }
 
+bool is_usable_in_place(const Array& array, Device device) {
+  return array.device() == device && array.is_contiguous() &&
+         (device.backend() != Backend::opencl || array.byte_offset() == 0);
+}
+
 bool is_same_view(const Array& a, const Array& b) {
   return a.device() == b.device() && a.native() == b.native() && a.byte_offset() == b.byte_offset() &&
          a.dtype() == b.dtype() && a.shape() == b.shape() && a.strides() == b.strides();
 }
 
-bool is_usable_in_place(const Array& array, Device device) {
-  return array.device() == device && array.is_contiguous() &&
-         (device.backend() != Backend::opencl || array.byte_offset() == 0);
-}
+}  // namespace
 
 Array duplicate(const Array& array, Device device, const Stream& stream) {
   Array twin = Array::empty(array.shape(), array.dtype(), device, stream);
@@ -36,7 +38,37 @@ Array duplicate(const Array& array, Device device, const Stream& stream) {
   return twin;
 }
 
-}  // namespace
+bool shares_copy(const BoundArray& earlier, const BoundArray& given) {
+  if (given.parameter.kind == Parameter::Kind::variable || !earlier.array.overlaps(given.array)) return false;
+  if (is_same_view(earlier.array, given.array)) return true;
+  if (earlier.parameter.read_only && given.parameter.read_only) return false;
+  fail(ErrorKind::argument,
+       "{} and {} overlap, so the kernel cannot run on copies of them; pass contiguous arrays on its device, "
+       "with `guard`, `time` and `isolated` off",
+       earlier.parameter.name, given.parameter.name);
+}
+
+DistinctArrays::DistinctArrays(const Signature& signature, const std::vector<KernelArgument>& arguments)
+    : indices(arguments.size(), -1) {
+  const std::vector<const Parameter*> parameters = parameters_for(signature, arguments);
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    const Array* array = std::get_if<Array>(&arguments[i].value);
+    if (array == nullptr) continue;
+    BoundArray given{*parameters[i], *array};
+    given.parameter.read_only |=
+        given.parameter.kind == Parameter::Kind::value || given.parameter.kind == Parameter::Kind::local;
+    const auto same = std::ranges::find_if(arrays, [&](const BoundArray& earlier) {
+      return given.parameter.kind == Parameter::Kind::array && earlier.parameter.kind == Parameter::Kind::array &&
+             shares_copy(earlier, given);
+    });
+    indices[i] = static_cast<int>(same - arrays.begin());
+    if (same == arrays.end()) {
+      arrays.push_back(std::move(given));
+    } else {
+      same->parameter.read_only &= given.parameter.read_only;
+    }
+  }
+}
 
 Staging::Staging(Binding given, Device device, const Stream& stream, bool guards, bool keeps_originals)
     : staged_(std::move(given)), stream_(stream) {
@@ -50,17 +82,9 @@ Staging::Staging(Binding given, Device device, const Stream& stream, bool guards
 Array Staging::stage(const BoundArray& given, Device device, bool guards) {
   const Array& original = given.array;
   for (Copy& earlier : copies_) {
-    if (given.parameter.kind == Parameter::Kind::variable || !earlier.original.overlaps(original)) continue;
-    if (is_same_view(earlier.original, original)) {
-      earlier.parameter.read_only = earlier.parameter.read_only && given.parameter.read_only;
-      return earlier.working;
-    }
-    if (!earlier.parameter.read_only || !given.parameter.read_only) {
-      fail(ErrorKind::argument,
-           "{} and {} overlap, so the kernel cannot run on copies of them; pass contiguous arrays on its device, "
-           "with `guard` and `time` off",
-           earlier.parameter.name, given.parameter.name);
-    }
+    if (!shares_copy({earlier.parameter, earlier.original}, given)) continue;
+    earlier.parameter.read_only = earlier.parameter.read_only && given.parameter.read_only;
+    return earlier.working;
   }
 
   Copy next{.parameter = given.parameter, .original = original};

@@ -6,6 +6,23 @@
 
 namespace gridstride::workbench {
 
+/// A contiguous copy on `device`.
+Array duplicate(const Array& array, Device device, const Stream& stream);
+
+/// Whether two arguments are the same view, so that one copy must stand for both. Refuses any other overlap through
+/// which a write could be seen.
+bool shares_copy(const BoundArray& earlier, const BoundArray& given);
+
+/// The arrays among a call's arguments, with each view once.
+struct DistinctArrays {
+  /// Only one that every parameter takes as read-only is marked so.
+  std::vector<BoundArray> arrays;
+  /// For each argument, its index in `arrays`, or -1.
+  std::vector<int> indices;
+
+  DistinctArrays(const Signature& signature, const std::vector<KernelArgument>& arguments);
+};
+
 /// A call's arrays where an executor needs them: contiguous, on its device, and perhaps between guard zones.
 class Staging {
  public:

@@ -81,7 +81,7 @@ Parameter describe_parameter(TokenSpan declared, TokenSpan demangled_type, const
 
 }  // namespace
 
-std::vector<std::int64_t> ptx_slot_bytes(std::string_view ptx, const std::string& entry) {
+std::vector<std::int64_t> ptx_parameter_bytes(std::string_view ptx, const std::string& entry) {
   const std::size_t begin = ptx.find(".entry " + entry + "(");
   if (begin == std::string_view::npos) return {};
   const Tokens head = tokenize(ptx.substr(begin, ptx.find(')', begin) + 1 - begin));
@@ -115,13 +115,14 @@ void read_ptx(const KernelOptions& options, Source& source) {
   const auto types = split(inside(readable, 0), ",");
   std::string list;
   for (const TokenSpan declared : entry.parameters) {
-    const std::size_t slot = source.slot_bytes.size();
-    Parameter parameter = describe_parameter(declared, slot < types.size() ? types[slot] : TokenSpan(), *source.scope);
-    parameter.name = fmt::format("arg{}", slot);
-    list += fmt::format("{}{} {}", slot > 0 ? ", " : "", parameter.type, parameter.name);
+    const std::size_t position = source.parameter_bytes.size();
+    Parameter parameter =
+        describe_parameter(declared, position < types.size() ? types[position] : TokenSpan(), *source.scope);
+    parameter.name = fmt::format("arg{}", position);
+    list += fmt::format("{}{} {}", position > 0 ? ", " : "", parameter.type, parameter.name);
     source.signature.parameters.push_back(std::move(parameter));
-    source.placements.push_back({static_cast<int>(slot)});
-    source.slot_bytes.push_back(bytes_of_parameter(declared));
+    source.placements.push_back({static_cast<int>(position)});
+    source.parameter_bytes.push_back(bytes_of_parameter(declared));
   }
   source.signature.name = entry.name;
   source.signature.text = fmt::format("{}({})", entry.short_name(), list);

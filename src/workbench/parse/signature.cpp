@@ -10,12 +10,12 @@ namespace {
 using Kind = Parameter::Kind;
 
 /// Reads one parameter. Unlike a variable it may have no name, and an array stands for a pointer to its elements.
-Declarator read_parameter(TokenSpan tokens, const Scope& scope, int slot) {
+Declarator read_parameter(TokenSpan tokens, const Scope& scope, int position) {
   Declarator parameter = declarators_of(tokens).at(0);
   const auto is_type_word = [](const Token& t) { return t.is_word() && !among(t, "const volatile struct"); };
   if (parameter.name.empty() ||
       (scope.names_type(parameter.name) && std::ranges::none_of(parameter.type, is_type_word))) {
-    parameter = {fmt::format("arg{}", slot), Tokens(tokens.begin(), tokens.end())};
+    parameter = {fmt::format("arg{}", position), Tokens(tokens.begin(), tokens.end())};
   }
   const std::size_t bracket = find(parameter.type, "[");
   if (bracket < parameter.type.size() && peek(parameter.type, bracket - 1) != ")") {
@@ -39,11 +39,11 @@ class SignatureReader {
   explicit SignatureReader(Source& source) : source_(source), scope_(*source.scope) {}
 
   void add_parameter(TokenSpan tokens) {
-    const int slot = static_cast<int>(source_.slot_bytes.size());
-    const Declarator parameter = read_parameter(tokens, scope_, slot);
+    const int position = static_cast<int>(source_.parameter_bytes.size());
+    const Declarator parameter = read_parameter(tokens, scope_, position);
     const Type type = scope_.type(parameter.type);
-    add({parameter.name, spell(parameter.type), 0, type}, slot);
-    source_.slot_bytes.push_back(type.bytes);
+    add({parameter.name, spell(parameter.type), 0, type}, position);
+    source_.parameter_bytes.push_back(type.bytes);
     if (source_.language == Language::opencl && (holds(parameter.type, "local") || holds(parameter.type, "__local"))) {
       source_.signature.parameters.back().kind = Kind::local;
     }
@@ -71,11 +71,11 @@ class SignatureReader {
   }
 
  private:
-  void add(const Field& field, int slot) {
+  void add(const Field& field, int position) {
     const Type& type = field.type;
     if (!type.fields.empty() || (type.bytes == 1 && !type.dtype)) {
       for (const Field& part : type.fields) {
-        add({field.name + "." + part.name, part.spelling, field.offset + part.offset, part.type}, slot);
+        add({field.name + "." + part.name, part.spelling, field.offset + part.offset, part.type}, position);
       }
       return;
     }
@@ -88,7 +88,7 @@ class SignatureReader {
                                             .element_bytes = element.bytes,
                                             .count = element.count,
                                             .read_only = !type.target || element.is_const});
-    source_.placements.push_back({slot, field.offset});
+    source_.placements.push_back({position, field.offset});
   }
 
   [[noreturn]] void refuse(const Field& field) const {

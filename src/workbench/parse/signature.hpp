@@ -20,7 +20,7 @@ struct ChosenKernel {
 /// Where that is not clear, the error lists the choices.
 ChosenKernel choose_kernel(const Unit& unit, const std::vector<Declaration>& declarations, const std::string& wanted);
 
-/// Fills in the signature, the placements and the slots. `kept` is the kernel and all that it uses.
+/// Fills in the signature, the placements and the parameters' sizes. `kept` is the kernel and all that it uses.
 void read_signature(const ChosenKernel& kernel, const std::vector<const Declaration*>& kept, Source& source);
 
 }  // namespace gridstride::workbench

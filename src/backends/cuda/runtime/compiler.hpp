@@ -19,6 +19,9 @@ struct CompilerInfo {
 /// Throws ErrorKind::device, with how to install it, when there is no NVRTC.
 const CompilerInfo& compiler();
 
+/// What `add_nvidia_folder` has been given.
+std::vector<std::string> nvidia_folders();
+
 struct CompileRequest {
   std::string source;
   std::string file_name;  ///< as messages should show it

@@ -50,10 +50,7 @@ std::vector<std::string> likely_folders() {
   const std::string wheels = "/nvidia" + in_nvidia;
   const std::string packages = "/lib/python3*/{site,dist}-packages" + wheels;
   std::vector<std::string> folders;
-  {
-    const std::scoped_lock lock(named_mutex);
-    for (const std::string& folder : named_folders) folders.push_back(literal(folder) + in_nvidia);
-  }
+  for (const std::string& folder : nvidia_folders()) folders.push_back(literal(folder) + in_nvidia);
   for (const auto& [variable, below] : {std::pair<const char*, std::string>{"CUDA_HOME", "/{lib64,lib}"},
                                         {"CUDA_PATH", "/{lib64,lib}"},
                                         {"VIRTUAL_ENV", packages},
@@ -124,6 +121,11 @@ const Loaded& loaded() {
 }
 
 }  // namespace
+
+std::vector<std::string> nvidia_folders() {
+  const std::scoped_lock lock(named_mutex);
+  return named_folders;
+}
 
 const Nvrtc& nvrtc() { return loaded().calls; }
 

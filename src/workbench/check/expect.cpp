@@ -1,4 +1,4 @@
-#include "run/expect.hpp"
+#include "workbench/check/expect.hpp"
 
 #include <fmt/core.h>
 
@@ -8,19 +8,20 @@
 #include "gridstride/histogram.hpp"
 #include "gridstride/matmul.hpp"
 
-#include "common/command.hpp"
-#include "run/fold.hpp"
-#include "run/words.hpp"
+#include "core/fail.hpp"
+#include "gridstride/launch_formula.hpp"
+#include "workbench/check/fold.hpp"
+#include "workbench/check/words.hpp"
 
-namespace gridstride::cli {
+namespace gridstride::workbench {
 namespace {
 
 using Words = std::vector<std::string>;
 
 class Evaluation {
  public:
-  Evaluation(std::vector<NamedArray> inputs, Array target, const Kernel& kernel)
-      : inputs_(std::move(inputs)), target_(std::move(target)), kernel_(kernel) {}
+  Evaluation(const CheckScope& scope, Array target)
+      : inputs_(scope.arguments), target_(std::move(target)), kernel_(*scope.kernel), warn_(scope.warn) {}
 
   /// In the shape and type that the expression itself has.
   Expected own_result(const std::string& expression) {
@@ -37,7 +38,7 @@ class Evaluation {
 
  private:
   Array elementwise(const std::string& expression, bool is_whole = false) {
-    if (expression.find('@') != std::string::npos) refuse_option("write a @ b as matmul(a,b)");
+    if (expression.find('@') != std::string::npos) fail(ErrorKind::argument, "write a @ b as matmul(a,b)");
     std::vector<NamedArray> used;
     const std::string text = replace_words(with_calls_done(expression), [&](const std::string& word) {
       if (word.ends_with(".T") && !has_input(word) && has_input(word.substr(0, word.size() - 2))) {
@@ -72,9 +73,8 @@ class Evaluation {
 
   Array transposed(const std::string& expression) {
     const Array values = elementwise(expression);
-    if (values.ndim() < 2) {
-      warn(fmt::format("{} has one axis, so transposing changes nothing; give it a shape such as random:f32:64x64",
-                       expression));
+    if (values.ndim() < 2 && warn_) {
+      warn_(fmt::format("{} has one axis, so transposing changes nothing; give it a shape such as 64x64", expression));
     }
     return values.transpose();
   }
@@ -128,24 +128,25 @@ class Evaluation {
         options.keeps_axis = value == "True";
       } else if (name.empty() && (function == "min" || function == "max")) {
         // C and NumPy read max(x, 1) differently.
-        refuse_option(fmt::format("write {0}imum(a, b) to choose element by element, or {0}(x, axis=1)", function));
+        fail(ErrorKind::argument, "write {0}imum(a, b) to choose element by element, or {0}(x, axis=1)", function);
       } else if (name == "axis" || (name.empty() && at == 1)) {
         const double axis = kernel_.evaluate(value);
-        if (axis != std::trunc(axis) || std::abs(axis) > max_dimensions) refuse_option(value + " is not an axis");
+        if (axis != std::trunc(axis) || std::abs(axis) > max_dimensions)
+          fail(ErrorKind::argument, "{} is not an axis", value);
         options.axis = static_cast<int>(axis);
       } else {
-        refuse_option(fmt::format("write {0}(x), {0}(x, axis=1) or {0}(x, axis=1, keepdims=True)", function));
+        fail(ErrorKind::argument, "write {0}(x), {0}(x, axis=1) or {0}(x, axis=1, keepdims=True)", function);
       }
     }
     return options;
   }
 
   Array product(const Words& arguments) {
-    if (arguments.size() != 2) refuse_option("matmul takes two arrays, as in matmul(a,b)");
+    if (arguments.size() != 2) fail(ErrorKind::argument, "matmul takes two arrays, as in matmul(a,b)");
     const Array a = elementwise(arguments[0]);
     const Array b = elementwise(arguments[1]);
     if (a.ndim() == 1 && b.ndim() == 1 && target_.size() > 1) {
-      refuse_option("matmul needs to know the rows and columns; give its arrays shapes such as random:f32:64x64");
+      fail(ErrorKind::argument, "matmul needs to know the rows and columns; give its arrays shapes such as 64x64");
     }
     const Array values = matmul(a.astype(DType::f64), b.astype(DType::f64));
     terms_ = std::max(terms_, a.shape(-1));
@@ -154,7 +155,8 @@ class Evaluation {
 
   /// The array that is being checked says how many bins there are.
   Array counts(const Words& arguments) {
-    if (arguments.size() != 1 && arguments.size() != 3) refuse_option("write histogram(x), or histogram(x,LOW,HIGH)");
+    if (arguments.size() != 1 && arguments.size() != 3)
+      fail(ErrorKind::argument, "write histogram(x), or histogram(x,LOW,HIGH)");
     const Array values = elementwise(arguments[0]);
     HistogramOptions options{.bins = target_.size()};
     if (arguments.size() == 3) {
@@ -169,6 +171,7 @@ class Evaluation {
   std::vector<NamedArray> inputs_;
   Array target_;
   const Kernel& kernel_;
+  std::function<void(const Message&)> warn_;
   std::int64_t terms_ = 1;
   bool has_folded_ = false;
   bool is_spread_ = false;         ///< the last expression had only numbers, and took its shape from the target
@@ -177,14 +180,12 @@ class Evaluation {
 
 }  // namespace
 
-Expected evaluate_expectation(const std::string& expression, const std::vector<NamedArray>& inputs, const Array& target,
-                              const Kernel& kernel) {
-  return Evaluation(inputs, target, kernel).result(expression);
+Expected evaluate_expectation(const std::string& expression, const CheckScope& scope, const Array& target) {
+  return Evaluation(scope, target).result(expression);
 }
 
-Expected evaluate_subject(const std::string& expression, const std::vector<NamedArray>& arguments,
-                          const Kernel& kernel) {
-  return Evaluation(arguments, Array::zeros({}, DType::f64), kernel).own_result(expression);
+Expected evaluate_subject(const std::string& expression, const CheckScope& scope) {
+  return Evaluation(scope, Array::zeros({}, DType::f64)).own_result(expression);
 }
 
 Array shaped_like(const Array& values, const Array& target) {
@@ -192,8 +193,8 @@ Array shaped_like(const Array& values, const Array& target) {
   try {
     return values.broadcast_to(target.shape());
   } catch (const Error&) {
-    refuse_option(fmt::format("that is {}, but the array is {}", describe(values), describe(target)));
+    fail(ErrorKind::argument, "that is {}, but the array is {}", describe(values), describe(target));
   }
 }
 
-}  // namespace gridstride::cli
+}  // namespace gridstride::workbench

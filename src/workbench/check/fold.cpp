@@ -1,4 +1,4 @@
-#include "run/fold.hpp"
+#include "workbench/check/fold.hpp"
 
 #include <fmt/core.h>
 
@@ -8,9 +8,9 @@
 #include <numeric>
 #include <span>
 
-#include "run/words.hpp"
+#include "core/fail.hpp"
 
-namespace gridstride::cli {
+namespace gridstride::workbench {
 namespace {
 
 constexpr std::array<std::string_view, 7> functions{"sum", "mean", "min", "max", "cumsum", "sort", "flip"};
@@ -50,7 +50,7 @@ Array along_last_axis(const std::string& function, const Array& array) {
 /// Sums are worked in the widest type of their kind, so that the kernel's rounding is the only one that counts.
 Array in_widest_type(const std::string& function, const Array& array) {
   if (array.shape(-1) == 0 && !keeps_length(function)) {
-    if (function != "sum") refuse_option(fmt::format("no elements have a {}", function));
+    if (function != "sum") fail(ErrorKind::argument, "no elements have a {}", function);
     Shape shape = array.shape();
     shape.back() = 1;
     return Array::zeros(shape, array.dtype());
@@ -74,8 +74,7 @@ Folded fold(const std::string& function, const Array& array, const FoldOptions& 
   }
   const int axis = *options.axis + (*options.axis < 0 ? array.ndim() : 0);
   if (axis < 0 || axis >= array.ndim()) {
-    refuse_option(
-        fmt::format("{} has no axis {}; give it a shape such as random:f32:64x256", describe(array), *options.axis));
+    fail(ErrorKind::argument, "{} has no axis {}; give it a shape such as 64x256", describe(array), *options.axis);
   }
   std::vector<int> order(array.ndim());
   std::iota(order.begin(), order.end(), 0);
@@ -85,4 +84,4 @@ Folded fold(const std::string& function, const Array& array, const FoldOptions& 
           adds(function) ? array.shape(axis) : 1};
 }
 
-}  // namespace gridstride::cli
+}  // namespace gridstride::workbench

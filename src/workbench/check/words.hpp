@@ -3,16 +3,10 @@
 #include <functional>
 #include <string>
 #include <string_view>
-#include <utility>
 #include <vector>
 
-// The small pieces of syntax in a kernel's command line.
-namespace gridstride::cli {
-
-[[noreturn]] void refuse_option(const std::string& message);
-
-/// "x=a.npy" as its name and value. The name is empty where the word has none.
-std::pair<std::string, std::string> split_assignment(const std::string& word);
+// The small pieces of syntax in checks, sweeps and formulas.
+namespace gridstride::workbench {
 
 /// The parts between commas that lie outside round and angle brackets, with no spaces around them.
 std::vector<std::string> split_list(std::string_view text);
@@ -26,4 +20,4 @@ std::size_t closing_bracket(const std::string& text, std::size_t open);
 /// `text` with each name, but for those of functions, replaced by what `replacement` gives for it.
 std::string replace_words(std::string_view text, const std::function<std::string(const std::string&)>& replacement);
 
-}  // namespace gridstride::cli
+}  // namespace gridstride::workbench

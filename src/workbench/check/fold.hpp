@@ -6,8 +6,8 @@
 
 #include "gridstride/array.hpp"
 
-// The functions of --expect that work along an axis, or over a whole array: sum, mean, min, max, cumsum, sort and flip.
-namespace gridstride::cli {
+// The functions of a check that work along an axis, or over a whole array: sum, mean, min, max, cumsum, sort and flip.
+namespace gridstride::workbench {
 
 struct FoldOptions {
   std::optional<int> axis;  ///< negative from the end; without one, all the elements in order
@@ -23,4 +23,4 @@ bool is_fold(const std::string& function);
 
 Folded fold(const std::string& function, const Array& array, const FoldOptions& options);
 
-}  // namespace gridstride::cli
+}  // namespace gridstride::workbench

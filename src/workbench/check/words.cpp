@@ -1,11 +1,9 @@
-#include "run/words.hpp"
+#include "workbench/check/words.hpp"
 
 #include <algorithm>
 #include <cctype>
 
-#include "gridstride/error.hpp"
-
-namespace gridstride::cli {
+namespace gridstride::workbench {
 namespace {
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
@@ -13,20 +11,12 @@ bool is_name_part(char c) { return std::isalnum(static_cast<unsigned char>(c)) !
 
 }  // namespace
 
-void refuse_option(const std::string& message) { throw Error(ErrorKind::argument, message); }
-
 std::size_t name_length(std::string_view text) {
   if (text.empty() || is_digit(text[0])) return 0;
   const auto length = static_cast<std::size_t>(std::ranges::find_if_not(text, is_name_part) - text.begin());
   const std::size_t joint = text.substr(length).starts_with("::") ? 2 : text.substr(length).starts_with('.') ? 1 : 0;
   const std::size_t rest = length > 0 && joint > 0 ? name_length(text.substr(length + joint)) : 0;
   return rest > 0 ? length + joint + rest : length;
-}
-
-std::pair<std::string, std::string> split_assignment(const std::string& word) {
-  const std::size_t length = name_length(word);
-  if (length == 0 || word[length] != '=') return {"", word};
-  return {word.substr(0, length), word.substr(length + 1)};
 }
 
 std::vector<std::string> split_list(std::string_view text) {
@@ -68,4 +58,4 @@ std::string replace_words(std::string_view text, const std::function<std::string
   return result;
 }
 
-}  // namespace gridstride::cli
+}  // namespace gridstride::workbench

@@ -1,13 +1,14 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
 #include <limits>
 
+#include "core/fail.hpp"
 #include "gridstride/io.hpp"
-#include "run/expect.hpp"
+#include "workbench/check/expect.hpp"
 
-namespace gridstride::cli {
+namespace gridstride::workbench {
 namespace {
 
 struct Limits {
@@ -40,17 +41,21 @@ Limits default_limits(DType dtype, const Expected& expected) {
   return {relative, is_whole ? std::min(absolute, 0.25) : absolute};
 }
 
-std::string index_of(std::int64_t flat, const Shape& shape) {
-  std::string index;
-  for (auto extent = shape.rbegin(); extent != shape.rend(); flat /= *extent++) {
-    index.insert(0, fmt::format("{}{}", flat % *extent, index.empty() ? "" : ", "));
-  }
+Shape index_of(std::int64_t flat, const Shape& shape) {
+  Shape index = shape;
+  for (auto extent = index.rbegin(); extent != index.rend(); ++extent) flat /= std::exchange(*extent, flat % *extent);
   return index;
+}
+
+double element_at(const Array& array, const Shape& index) {
+  Array element = array;
+  for (const std::int64_t coordinate : index) element = element.select(0, coordinate);
+  return element.to_vector<double>().front();
 }
 
 }  // namespace
 
-Comparison compare(const std::string& name, const Array& got, const Expected& expected, const Tolerance& tolerance) {
+CheckResult compare(const std::string& name, const Array& got, const Expected& expected, const Tolerance& tolerance) {
   const Limits fallback =
       default_limits(is_float(got.dtype()) ? expected.rounded_as.value_or(got.dtype()) : got.dtype(), expected);
   const Limits limits{tolerance.relative.value_or(fallback.relative), tolerance.absolute.value_or(fallback.absolute)};
@@ -70,29 +75,45 @@ Comparison compare(const std::string& name, const Array& got, const Expected& ex
                          inputs, {.dtype = DType::f64})
                          .contiguous();
   const auto gap = gaps.values<double>();
-  const std::int64_t wrong = std::ssize(gap) - std::ranges::count(gap, 0.0);
-  if (wrong == 0 && got.size() == 1) return {0, fmt::format("{} is {}, as expected", name, format_element(got, 0))};
-  if (wrong == 0) return {0, fmt::format("all {} elements of {} are as expected", got.size(), name)};
+  CheckResult result{.subject = name,
+                     .elements = got.size(),
+                     .wrong = std::ssize(gap) - std::ranges::count(gap, 0.0),
+                     .allowed = {limits.relative, limits.absolute}};
+  if (result.ok()) {
+    result.message = got.size() == 1 ? fmt::format("{} is {}, as expected", name, format_element(got, 0))
+                                     : fmt::format("all {} elements of {} are as expected", got.size(), name);
+    return result;
+  }
 
-  const auto describe_element = [&](std::int64_t at) {
-    return fmt::format("{}[{}] is {}, not {}", name, index_of(at, got.shape()), format_element(got, at),
-                       format_element(wanted, at));
+  const auto element = [&](std::int64_t at) {
+    const Shape index = index_of(at, got.shape());
+    return WrongElement{index, element_at(got, index), element_at(wanted, index)};
   };
-  const std::string allowed =
-      is_float(got.dtype()) ? fmt::format("\n  allowed: --rtol {:.2g} --atol {:.2g}", limits.relative, limits.absolute)
-                            : "";
-  if (got.ndim() == 0)
-    return {1, fmt::format("{} is {}, not {}{}", name, format_element(got, 0), format_element(wanted, 0), allowed)};
+  const auto in_words = [&](std::int64_t at) {
+    const std::string place = got.ndim() > 0 ? fmt::format("[{}]", fmt::join(index_of(at, got.shape()), ", ")) : "";
+    return fmt::format("{}{} is {}, not {}", name, place, format_element(got, at), format_element(wanted, at));
+  };
   const std::int64_t first = std::ranges::find_if(gap, [](double value) { return value != 0; }) - gap.begin();
-  std::string message = fmt::format("{} of the {} elements of {} {} wrong\n  first: {}", wrong, got.size(), name,
-                                    wrong == 1 ? "is" : "are", describe_element(first));
-  if (wrong > 1) message += "\n  worst: " + describe_element(std::ranges::max_element(gap) - gap.begin());
-  message += allowed;
+  const std::int64_t worst = std::ranges::max_element(gap) - gap.begin();
+  result.first = element(first);
+  result.worst = element(worst);
+
+  Message& message = result.message;
+  if (got.ndim() > 0) {
+    message += fmt::format("{} of the {} elements of {} {} wrong\n  first: ", result.wrong, got.size(), name,
+                           result.wrong == 1 ? "is" : "are");
+  }
+  message += in_words(first);
+  if (result.wrong > 1) message += "\n  worst: " + in_words(worst);
+  if (is_float(got.dtype())) {
+    message += "\n  allowed: " + Advice{Option::relative_tolerance, limits.relative} +
+               Advice{Option::absolute_tolerance, limits.absolute};
+  }
   if (expected.is_one_total) {
     message += fmt::format(
         "\n  if each block leaves a part of the result, combine them on the left, as in 'sum({})=...'", name);
   }
-  return {wrong, message};
+  return result;
 }
 
-}  // namespace gridstride::cli
+}  // namespace gridstride::workbench
