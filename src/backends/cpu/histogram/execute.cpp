@@ -16,7 +16,7 @@
 namespace gridstride::cpu {
 namespace {
 
-constexpr std::int64_t samples_a_task = 128 * kib;
+constexpr std::int64_t samples_per_task = 128 * kib;
 constexpr std::int64_t most_private_bytes = 128 * mib;  // of all threads together
 
 /// Turns blocks of samples into slots and weights. Make one for each thread.
@@ -67,8 +67,8 @@ template <class Total>
 void count_directly(const HistogramPlan& plan) {
   const std::int64_t length = plan.source.row_length();
   const std::int64_t bins = plan.bins;
-  const std::int64_t rows_a_task = ceil_div(samples_a_task, length + bins);
-  parallel_ranges(plan.source.row_count(), rows_a_task, [&](std::int64_t first_row, std::int64_t end_row, int) {
+  const std::int64_t rows_per_task = ceil_div(samples_per_task, length + bins);
+  parallel_ranges(plan.source.row_count(), rows_per_task, [&](std::int64_t first_row, std::int64_t end_row, int) {
     Total* counts = plan.counts.data<Total>() + first_row * bins;
     Total* outside = plan.outside.data<Total>() + first_row * outside_slots;
     if (plan.unset) {
@@ -97,7 +97,7 @@ void count_directly(const HistogramPlan& plan) {
   });
 }
 
-/// One thread's own counters for a group of rows. While they fit the first cache there are four copies, which take
+/// One thread's own counters for a group of rows. While they fit the L1 cache there are four copies, which take
 /// samples in turn, so that in a run in one bin no add waits for the one before.
 template <class Counter, class Total>
 class PrivateCounters {
@@ -109,8 +109,8 @@ class PrivateCounters {
         memory_(Array::zeros({rows * copies_ * slots_}, dtype_of<Counter>())),
         counters_(memory_.values<Counter>()) {}
 
-  template <class Slot>
-  void add(std::int64_t row, const Slot* slots, const double* weights, std::int64_t count) {
+  template <class SlotIndex>
+  void add(std::int64_t row, const SlotIndex* slots, const double* weights, std::int64_t count) {
     std::array<Counter*, 4> copy{};
     for (std::int64_t k = 0; k < 4; ++k) copy[k] = counters_.data() + (row * copies_ + k % copies_) * slots_;
     if (weights == nullptr && std::equal(slots + 1, slots + count, slots)) {
@@ -159,7 +159,7 @@ void count_privately(const HistogramPlan& plan) {
   const std::int64_t table_bytes = plan.slots() * std::int64_t{sizeof(Counter)};
   const std::int64_t group =
       plan.source.rows_interleave() ? std::min({rows, std::int64_t{16}, ceil_div(mib, table_bytes)}) : 1;
-  const std::int64_t parts = ceil_div(length, samples_a_task);
+  const std::int64_t parts = ceil_div(length, samples_per_task);
   const std::int64_t tasks = ceil_div(rows, group) * parts;
   const std::int64_t workers =
       std::min({std::int64_t{thread_count()}, tasks, ceil_div(most_private_bytes, group * table_bytes),
@@ -174,8 +174,8 @@ void count_privately(const HistogramPlan& plan) {
     for (std::int64_t task = next_task++; task < tasks;) {
       const std::int64_t first_row = task / parts * group;
       const std::int64_t members = std::min(group, rows - first_row);
-      const std::int64_t end = std::min(length, (task % parts + 1) * samples_a_task);
-      for (std::int64_t begin = task % parts * samples_a_task; begin < end; begin += histogram_block) {
+      const std::int64_t end = std::min(length, (task % parts + 1) * samples_per_task);
+      for (std::int64_t begin = task % parts * samples_per_task; begin < end; begin += histogram_block) {
         const std::int64_t count = std::min(histogram_block, end - begin);
         for (std::int64_t member = 0; member < members; ++member) {
           placer.place((first_row + member) * length + begin, count,
@@ -184,7 +184,7 @@ void count_privately(const HistogramPlan& plan) {
       }
       const std::int64_t finished = std::exchange(task, next_task++);
       // 32-bit counters are emptied before they could wrap.
-      if (task / parts == finished / parts && ++held_tasks < 2 * gib / samples_a_task) continue;
+      if (task / parts == finished / parts && ++held_tasks < 2 * gib / samples_per_task) continue;
       const std::scoped_lock lock(locks[finished / parts % locks.size()]);
       counters.move_to_result(first_row, members);
       held_tasks = 0;
@@ -219,7 +219,7 @@ void execute(const HistogramPlan& plan, const Queue& queue) {
 void execute(const RangePlan& plan, const Queue& /*queue*/) {
   const DType type = range_type(plan.source);
   std::vector<Survey> surveys(thread_count());
-  parallel_ranges(plan.source.row_length(), samples_a_task, [&](std::int64_t begin, std::int64_t end, int worker) {
+  parallel_ranges(plan.source.row_length(), samples_per_task, [&](std::int64_t begin, std::int64_t end, int worker) {
     ValueReader reader(plan.source, plan.source.dimensions.front(), type);
     Survey survey = surveys[worker];
     for (; begin < end; begin += histogram_block) {

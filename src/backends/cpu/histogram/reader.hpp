@@ -11,7 +11,7 @@
 
 namespace gridstride::cpu {
 
-/// Samples are read, placed and counted this many at a time, so that each step finds its input in the first cache.
+/// Samples are read, placed and counted this many at a time, so that each step finds its input in the L1 cache.
 inline constexpr std::int64_t histogram_block = 512;
 
 /// Hands out one value of each sample, a block at a time. Samples are numbered row by row. Make one for each thread.

@@ -11,7 +11,7 @@
 namespace gridstride::cpu {
 
 /// Computes an expression a block at a time. Each step is one SIMD loop over a block, and the blocks between
-/// steps stay in the first-level cache. Any operation may use it: make one for each thread, and call `fill`.
+/// steps stay in the L1 cache. Any operation may use it: make one for each thread, and call `fill`.
 class Evaluator {
  public:
   /// The binding's arrays must outlive it.

@@ -70,14 +70,14 @@ void execute(const HistogramPlan& plan, const Queue& queue) {
 
 void execute(const RangePlan& plan, const Queue& queue) {
   const Tiling tiling = range_tiling(plan.source, limits_of(queue.device));
-  const Array findings = queue.empty({tiling.blocks, 3}, range_type(plan.source));
+  const Array partials = queue.empty({tiling.blocks, 3}, range_type(plan.source));
   Arguments arguments = sample_arguments(plan.source, tiling.reading, {});
-  arguments.add(findings);
+  arguments.add(partials);
   launch(
       queue,
       function(queue.device, range_program("backends/cuda/histogram/kernels/range.cu", plan.source, tiling), "range"),
       {{tiling.blocks}, {tiling.team}, tiling.shared_bytes}, arguments);
-  merge_findings(findings, queue.stream, *plan.survey);
+  merge_partials(partials, queue.stream, *plan.survey);
 }
 
 }  // namespace gridstride::cuda

@@ -12,9 +12,9 @@ namespace {
 
 // For a million bins and 1 GiB on an H200: 811 us, against 826 to 846 for blocks of 512 with 16 or 32 samples a thread.
 constexpr std::int64_t threads = 256;
-constexpr std::int64_t samples_a_thread = 32;
+constexpr std::int64_t samples_per_thread = 32;
 constexpr std::int64_t resident_blocks = 3;  // a fourth would leave too few registers for the samples
-constexpr std::int64_t tile_size = threads * samples_a_thread;
+constexpr std::int64_t tile_size = threads * samples_per_thread;
 constexpr std::int64_t most_buckets = threads - 1;
 constexpr std::int64_t most_scratch_bytes = 512 * mib;
 
@@ -53,7 +53,7 @@ bool can_partition(const HistogramPlan& plan, const GpuLimits& limits) {
 
 Program partition_program(const HistogramPlan& plan, const GpuLimits& limits) {
   Program program = histogram_program("backends/cuda/histogram/kernels/partition.cu", plan, tiling_for(plan, limits));
-  program.defines.emplace_back("SAMPLES_A_THREAD", samples_a_thread);
+  program.defines.emplace_back("SAMPLES_PER_THREAD", samples_per_thread);
 
   program.defines.emplace_back("RESIDENT_BLOCKS", resident_blocks);
   program.defines.emplace_back("BUCKET_BITS", bucket_bits(limits));
@@ -69,20 +69,20 @@ void count_by_partition(const HistogramPlan& plan, const Array& tables, const Gp
   const std::int64_t buckets = bucket_count(plan, limits);
   const std::int64_t tiles = ceil_div(plan.source.row_length(), tile_size);
   const std::int64_t scratch_bytes = std::min(most_scratch_bytes, queue.device.info().memory_bytes / 64);
-  const std::int64_t tiles_a_round = std::min(tiles, scratch_bytes / (2 * tile_size));
-  const Array keys = queue.empty({tiles_a_round, tile_size}, DType::u16);
-  const Array starts = queue.empty({tiles_a_round, buckets + 1}, DType::u16);
-  const Array totals = queue.zeros({ceil_div(tiles, tiles_a_round), buckets}, DType::u64);
+  const std::int64_t tiles_per_round = std::min(tiles, scratch_bytes / (2 * tile_size));
+  const Array keys = queue.empty({tiles_per_round, tile_size}, DType::u16);
+  const Array starts = queue.empty({tiles_per_round, buckets + 1}, DType::u16);
+  const Array totals = queue.zeros({ceil_div(tiles, tiles_per_round), buckets}, DType::u64);
   if (plan.unset) queue.device.runtime().zero(*plan.unset, queue.stream);
 
-  for (std::int64_t first = 0; first < tiles; first += tiles_a_round) {
+  for (std::int64_t first = 0; first < tiles; first += tiles_per_round) {
     const Round round{first,
-                      static_cast<int>(std::min(tiles_a_round, tiles - first)),
+                      static_cast<int>(std::min(tiles_per_round, tiles - first)),
                       static_cast<int>(buckets),
                       std::min(floor_log2(2 * threads / (buckets + 1)), 5),
                       address(queue, keys),
                       address(queue, starts),
-                      address(queue, totals.select(0, first / tiles_a_round))};
+                      address(queue, totals.select(0, first / tiles_per_round))};
     Arguments arguments = count_arguments(plan, tiling, tables);
     arguments.add(round);
     launch(queue, partition,

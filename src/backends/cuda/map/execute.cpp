@@ -7,15 +7,17 @@ namespace gridstride::cuda {
 
 void execute(const MapPlan& plan, const Queue& queue) {
   const MapKernel kernel(plan, gpu_map_tuning);
-  // Writing a kernel's program out, to find it by its text, takes longer than launching it.
+  // Generating a kernel's source, to look it up by its text, takes longer than launching it.
   const Function loaded = thread_cached(kernel.key(), [&] {
     return function(queue.device, kernel.program("backends/cuda/map/kernels/map.cu"), kernel.name());
   });
   TraceWriter::path(kernel.path());
-  launch(queue, loaded, {kernel.grid(), kernel.block()}, kernel.arguments());
+  const Launch shape{kernel.grid(), kernel.block()};
+  MapKernel::Values values = kernel.values();
+  launch(queue, loaded, shape, kernel.arguments(values));
   if (plan.relaunch == nullptr) return;
-  *plan.relaunch = [loaded, shape = Launch{kernel.grid(), kernel.block()}, values = kernel.values(),
-                    path = kernel.path()](Arguments& arrays, const Queue& again) {
+  *plan.relaunch = [loaded, shape, values = std::move(values), path = kernel.path()](Arguments& arrays,
+                                                                                     const Queue& again) {
     TraceWriter::path(path);
     values.add_to(arrays);
     launch(again, loaded, shape, arrays);

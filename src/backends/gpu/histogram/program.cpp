@@ -194,7 +194,7 @@ std::string histogram_program_key(const HistogramPlan& plan, const Tiling& tilin
 
 Arguments sample_arguments(const SampleSource& source, const Reading& reading, const std::vector<BinRule>& rules) {
   Arguments arguments;
-  std::vector<std::int64_t> walk{reading.row_count(), reading.length(), reading.phase};
+  std::vector<std::int64_t> walk{reading.row_count(), reading.length(), reading.misalignment};
   for (const auto& view : source.views) {
     if (view.array) arguments.add(*view.array);
     walk.push_back(view.origin);
@@ -252,8 +252,8 @@ Program range_program(std::string file, const SampleSource& source, const Tiling
   return {std::move(file), std::move(defines), values_source(source, tiling.reading)};
 }
 
-void merge_findings(const Array& findings, const Stream& stream, Survey& survey) {
-  const std::vector<double> found = findings.to_vector<double>(stream);
+void merge_partials(const Array& partials, const Stream& stream, Survey& survey) {
+  const std::vector<double> found = partials.to_vector<double>(stream);
   for (std::size_t k = 0; k < found.size(); k += 3) survey.merge({{found[k], found[k + 1]}, found[k + 2] == 0});
 }
 

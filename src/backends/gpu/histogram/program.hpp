@@ -26,6 +26,6 @@ Array joined_tables(const std::vector<BinRule>& rules);
 Program range_program(std::string file, const SampleSource& source, const Tiling& tiling);
 
 /// Adds what the range kernel wrote to `survey`.
-void merge_findings(const Array& findings, const Stream& stream, Survey& survey);
+void merge_partials(const Array& partials, const Stream& stream, Survey& survey);
 
 }  // namespace gridstride

@@ -11,13 +11,13 @@ namespace {
 
 // The tuning. Times are for 1 GiB of uniform data, on an H200 unless it says otherwise.
 constexpr std::int64_t load_bytes = 16;
-constexpr std::int64_t bytes_in_flight = 64;    // a thread; on an H100, 128 is no faster
-constexpr std::int64_t most_copies = 32;        // u8: 265 us, against 459 with 8 and 486 with 1
-constexpr std::int64_t rounds_a_short_row = 4;  // f32 in rows of 256: 327 us, against 391 with 1
-constexpr std::int64_t most_slices = 8;         // each is a pass of about 350 us, and global atomics take 3200
+constexpr std::int64_t bytes_in_flight = 64;      // a thread; on an H100, 128 is no faster
+constexpr std::int64_t most_copies = 32;          // u8: 265 us, against 459 with 8 and 486 with 1
+constexpr std::int64_t rounds_per_short_row = 4;  // f32 in rows of 256: 327 us, against 391 with 1
+constexpr std::int64_t most_slices = 8;           // each is a pass of about 350 us, and global atomics take 3200
 constexpr std::int64_t most_channels = 16;
 constexpr std::int64_t small_block = 256;
-constexpr std::int64_t most_samples_a_block = std::int64_t{1} << 31;  // its counters have 32 bits
+constexpr std::int64_t most_samples_per_block = std::int64_t{1} << 31;  // its counters have 32 bits
 
 std::int64_t power_of_two_below(std::int64_t value) {
   return static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(std::max<std::int64_t>(value, 1))));
@@ -25,7 +25,7 @@ std::int64_t power_of_two_below(std::int64_t value) {
 
 std::int64_t power_of_two_above(std::int64_t value) { return power_of_two_below(2 * value - 1); }
 
-std::int64_t phase_of(const Array& array) { return start_address(array) / size_of(array.dtype()); }
+std::int64_t start_element(const Array& array) { return start_address(array) / size_of(array.dtype()); }
 
 /// Whether every view can be read `vector` samples at a time. A row of one line may start anywhere, as long as all
 /// the views reach their alignment together; the kernel takes its ends one sample at a time.
@@ -38,7 +38,7 @@ bool reads_in_packs(const SampleSource& source, const Reading& reading, std::int
     const auto in_step = [&](std::int64_t own, std::int64_t first) {
       return (own - (one_line ? first : 0)) % vector == 0;
     };
-    if (!in_step(phase_of(*source.views[view].array), phase_of(*source.views[0].array)) ||
+    if (!in_step(start_element(*source.views[view].array), start_element(*source.views[0].array)) ||
         !std::ranges::equal(reading.rows.strides[view], reading.rows.strides[0], in_step) ||
         !std::equal(along.begin(), along.end() - 1, reading.along.strides[0].begin(), in_step)) {
       return false;
@@ -121,7 +121,7 @@ void choose_teams(Tiling& tiling, const GpuLimits& limits, std::int64_t rows_tha
   // Sizes go in steps of four, as each is a kernel to compile.
   const std::int64_t fillings = reading.row_count() * busy_threads / (limits.multiprocessors * most_threads);
   tiling.team = 4;
-  while (tiling.team * 4 <= std::min(busy_threads / (fillings >= 8 ? rounds_a_short_row : 1), most_threads))
+  while (tiling.team * 4 <= std::min(busy_threads / (fillings >= 8 ? rounds_per_short_row : 1), most_threads))
     tiling.team *= 4;
   if (fillings == 0) tiling.team = std::min(tiling.team, block);
   if (busy_threads >= most_threads && rows_that_fit < 4) tiling.team = most_threads;
@@ -138,7 +138,7 @@ void choose_teams(Tiling& tiling, const GpuLimits& limits, std::int64_t rows_tha
 }
 
 /// One row is cut to fill the device exactly once. Several are cut finer, so that the last round is short.
-void choose_parts(Tiling& tiling, const GpuLimits& limits, std::int64_t counters_a_row) {
+void choose_parts(Tiling& tiling, const GpuLimits& limits, std::int64_t counters_per_row) {
   const Reading& reading = tiling.reading;
   const std::int64_t by_threads = tiling.resident_threads / tiling.threads();
   const std::int64_t by_memory = limits.shared_bytes / std::max<std::int64_t>(tiling.shared_bytes, 1);
@@ -147,22 +147,22 @@ void choose_parts(Tiling& tiling, const GpuLimits& limits, std::int64_t counters
   const std::int64_t uncut = groups * tiling.slices;
 
   const std::int64_t tile = tiling.team * reading.vector * reading.unroll;
-  const std::int64_t filling = std::min(resident / uncut, reading.length() / std::max(tile, counters_a_row));
+  const std::int64_t filling = std::min(resident / uncut, reading.length() / std::max(tile, counters_per_row));
   const std::int64_t finer =
-      std::min(ceil_div(8 * resident, uncut), reading.length() / std::max(8 * tile, 32 * counters_a_row));
+      std::min(ceil_div(8 * resident, uncut), reading.length() / std::max(8 * tile, 32 * counters_per_row));
   const bool fills_evenly = filling * uncut * 20 >= resident * 19;
-  tiling.parts = std::max({filling, fills_evenly ? 1 : finer, ceil_div(reading.length(), most_samples_a_block)});
+  tiling.parts = std::max({filling, fills_evenly ? 1 : finer, ceil_div(reading.length(), most_samples_per_block)});
   tiling.tasks = uncut * tiling.parts;
 
   // A block's cache lasts for all its tasks, so their samples together must not overflow it.
-  const double samples_a_task = static_cast<double>(tiling.group * ceil_div(reading.length(), tiling.parts));
+  const double samples_per_task = static_cast<double>(tiling.group * ceil_div(reading.length(), tiling.parts));
   const auto least_blocks =
-      static_cast<std::int64_t>(samples_a_task * static_cast<double>(tiling.tasks) / most_samples_a_block) + 1;
+      static_cast<std::int64_t>(samples_per_task * static_cast<double>(tiling.tasks) / most_samples_per_block) + 1;
   tiling.blocks = std::min(tiling.tasks, std::max((tiling.in_shared ? 16 : 2) * resident, least_blocks));
 }
 
-/// Copies keep lanes off each other's banks. That pays for bytes, which leave few cycles for each add, and for
-/// weights, whose adds must retry when they meet. Each copy has to be cleared and summed, though.
+/// Copies of the counters avoid bank conflicts. That pays for bytes, which leave few cycles for each add, and for
+/// weights, whose adds must retry when they collide. Each copy has to be cleared and summed, though.
 std::int64_t choose_copies(const Tiling& tiling, const Budget& budget, const GpuLimits& limits, bool weighted) {
   const Reading& reading = tiling.reading;
 
@@ -177,19 +177,7 @@ std::int64_t choose_copies(const Tiling& tiling, const Budget& budget, const Gpu
 
 }  // namespace
 
-Reading::Reading(const SampleSource& source, std::int64_t most_channels) : rows(source.rows), along(source.along) {
-  const std::int64_t interleaved = rows.shape.back();
-  const bool take_turns =
-      std::ranges::all_of(rows.strides, [](const Strides& view) { return view.back() == 1; }) &&
-      std::ranges::all_of(along.strides, [&](const Strides& view) { return view.back() == interleaved; });
-  if (take_turns && interleaved > 1 && interleaved <= most_channels) {
-    channels = interleaved;
-    rows.shape.back() = 1;
-    rows = rows.collapsed();
-    along.shape.back() *= channels;
-    for (Strides& view : along.strides) view.back() = 1;
-  }
-
+Reading::Reading(const SampleSource& source, std::int64_t most_channels) : FoldedRows(source, most_channels) {
   std::int64_t widest = 1;
   std::int64_t sample_bytes = 0;
   for (const auto& view : source.views) {
@@ -199,7 +187,7 @@ Reading::Reading(const SampleSource& source, std::int64_t most_channels) : rows(
   }
   if (reads_in_packs(source, *this, load_bytes / widest)) {
     vector = load_bytes / widest;
-    phase = phase_of(*source.views[0].array) % vector;
+    misalignment = start_element(*source.views[0].array) % vector;
   }
   unroll = power_of_two_below(bytes_in_flight / (vector * sample_bytes));
 }
@@ -213,24 +201,24 @@ Tiling choose_tiling(const HistogramPlan& plan, const GpuLimits& limits, const s
   const Budget budget = budget_for(plan, limits);
   Tiling tiling = choose_counters(plan, budget, limits, path);
   tiling.reading.unroll = std::min(tiling.reading.unroll, limits.loads_in_flight);
-  const std::int64_t counters_a_row = tiling.reading.channels * tiling.width;
+  const std::int64_t counters_per_row = tiling.reading.channels * tiling.width;
   choose_teams(tiling, limits,
                tiling.packed      ? 1
-               : tiling.in_shared ? budget.counters / counters_a_row
+               : tiling.in_shared ? budget.counters / counters_per_row
                                   : limits.threads);
 
   // A search waits on its tables, so it needs more warps to hide that. The others do better with more registers.
   const bool searches =
       plan.rules.front().kind == BinRule::Kind::search && source.views.size() == 1 && !tiling.by_value;
   const bool two_fit =
-      2 * (counters_a_row + kib) * budget.counter_bytes + 2 * budget.table_bytes <= limits.shared_bytes;
+      2 * (counters_per_row + kib) * budget.counter_bytes + 2 * budget.table_bytes <= limits.shared_bytes;
   tiling.resident_threads = searches && two_fit ? limits.resident_threads : limits.threads;
 
   if (tiling.in_shared) tiling.copies = choose_copies(tiling, budget, limits, source.weight.has_value());
   const std::int64_t counters =
-      tiling.packed ? (tiling.width + tiling.whole + 3) / 2 : tiling.group * counters_a_row * tiling.copies;
+      tiling.packed ? (tiling.width + tiling.whole + 3) / 2 : tiling.group * counters_per_row * tiling.copies;
   tiling.shared_bytes = budget.table_bytes + (tiling.in_shared ? counters * budget.counter_bytes : budget.cache_bytes);
-  choose_parts(tiling, limits, counters_a_row);
+  choose_parts(tiling, limits, counters_per_row);
   tiling.overwrites = plan.unset && tiling.in_shared && !tiling.by_value && !tiling.packed && tiling.parts == 1;
   return tiling;
 }

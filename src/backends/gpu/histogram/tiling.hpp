@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string>
 
-#include "backends/plans/histogram.hpp"
+#include "backends/plans/folded_rows.hpp"
 
 // How a histogram is spread over a GPU, for CUDA and OpenCL alike. The kernels are in gpu/histogram/kernels.
 namespace gridstride {
@@ -18,19 +18,12 @@ struct GpuLimits {
 };
 
 /// A source as the kernels walk it.
-struct Reading {
-  Layout rows;
-  Layout along;
-  std::int64_t channels = 1;  ///< interleaved histograms that were folded into each row
-  std::int64_t vector = 1;    ///< samples in one load
-  std::int64_t unroll = 4;    ///< loads in flight
-  std::int64_t phase = 0;     ///< how many elements past a load's alignment the first array starts
+struct Reading : FoldedRows {
+  std::int64_t vector = 1;        ///< samples in one load
+  std::int64_t unroll = 4;        ///< loads in flight
+  std::int64_t misalignment = 0;  ///< how many elements past a load's alignment the first array starts
 
-  /// Folds up to `most_channels` histograms into a row, if their samples take turns with no gaps.
   explicit Reading(const SampleSource& source, std::int64_t most_channels = 1);
-
-  std::int64_t row_count() const { return element_count(rows.shape); }
-  std::int64_t length() const { return element_count(along.shape); }
 };
 
 /// The words are those of kernels/tasks.h and shared.h.

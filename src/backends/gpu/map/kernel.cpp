@@ -218,10 +218,10 @@ MapKernel::Values MapKernel::values() const {
   return {std::move(walk), plan_.binding.expression};
 }
 
-Arguments MapKernel::arguments() const {
+Arguments MapKernel::arguments(const Values& values) const {
   Arguments arguments;
   for (std::size_t at = 0; at < accesses_.size(); ++at) arguments.add(array(at));
-  values().add_to(arguments);
+  values.add_to(arguments);
   return arguments;
 }
 

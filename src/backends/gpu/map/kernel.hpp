@@ -23,8 +23,6 @@ class MapKernel {
   Dim3 block() const { return {shape_.threads}; }
 
   Program program(std::string file) const;
-  Arguments arguments() const;
-
   /// The arguments that follow the arrays.
   struct Values {
     std::vector<std::int64_t> walk;
@@ -33,6 +31,9 @@ class MapKernel {
     void add_to(Arguments& arrays) const;
   };
   Values values() const;
+
+  /// The arrays, then `values`.
+  Arguments arguments(const Values& values) const;
 
   /// Equal keys mean equal programs, on the same device.
   std::string key() const;

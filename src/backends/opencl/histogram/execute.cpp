@@ -72,15 +72,15 @@ void execute(const RangePlan& plan, const Queue& queue) {
   check_types(plan.source, queue.device);
   if (range_type(plan.source) == DType::f64) require_f64(queue.device, "the range of wide integers is found in");
   const Tiling tiling = range_tiling(plan.source, limits_of(queue.device));
-  const Array findings = queue.empty({tiling.blocks, 3}, range_type(plan.source));
+  const Array partials = queue.empty({tiling.blocks, 3}, range_type(plan.source));
   Arguments arguments = sample_arguments(plan.source, tiling.reading, {});
-  arguments.add(findings);
+  arguments.add(partials);
   arguments.add(LocalBytes{tiling.shared_bytes});
   launch(
       queue,
       function(queue.device, range_program("backends/opencl/histogram/kernels/range.cl", plan.source, tiling), "range"),
       {{tiling.blocks}, {tiling.team}}, arguments);
-  merge_findings(findings, queue.stream, *plan.survey);
+  merge_partials(partials, queue.stream, *plan.survey);
 }
 
 }  // namespace gridstride::opencl

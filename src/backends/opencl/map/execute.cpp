@@ -22,7 +22,7 @@ void execute(const MapPlan& plan, const Queue& queue) {
     return function(queue.device, kernel.program("backends/opencl/map/kernels/map.cl"), kernel.name());
   });
   TraceWriter::path(kernel.path());
-  launch(queue, loaded, {kernel.grid(), kernel.block()}, kernel.arguments());
+  launch(queue, loaded, {kernel.grid(), kernel.block()}, kernel.arguments(kernel.values()));
 }
 
 }  // namespace gridstride::opencl

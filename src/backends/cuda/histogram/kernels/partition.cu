@@ -1,4 +1,4 @@
-// Counts into millions of bins with no atomic add to global memory for a sample. Those manage a ninth of memory speed.
+// Counts into millions of bins without a global atomic for each sample. Those reach a ninth of the memory bandwidth.
 //
 // The slots are cut into buckets that fit in shared memory. `partition` sorts each tile of samples by bucket, and
 // writes only each one's 16-bit place in its bucket. `count_buckets` then reads one bucket's run from every tile.
@@ -7,23 +7,23 @@
 
 #include "backends/gpu/histogram/kernels/tasks.h"
 
-constexpr int tile_size = THREADS * SAMPLES_A_THREAD;
-constexpr int packs_a_thread = SAMPLES_A_THREAD / VECTOR;
+constexpr int tile_size = THREADS * SAMPLES_PER_THREAD;
+constexpr int packs_per_thread = SAMPLES_PER_THREAD / VECTOR;
 constexpr u32 bucket_size = 1 << BUCKET_BITS;
-constexpr int keys_a_load = 8;
+constexpr int keys_per_load = 8;
 
 // One pass of both kernels, over as many tiles as the scratch memory holds.
 struct Round {
   i64 first_tile;
   int tiles;
   int buckets;
-  int column_bits;  // a bucket has 2^column_bits counters, so that few lanes of a warp meet in one
+  int column_bits;  // a bucket has 2^column_bits counters, so that few lanes of a warp collide
   u16* keys;        // tiles x tile_size
   u16* starts;      // tiles x (buckets + 1)
   u64* totals;      // one a bucket, zero at first
 };
 
-// For each of a thread's two counts, the sum of all those before it in the block.
+// An exclusive prefix sum over the block, of two counts in each thread.
 __device__ uint2 exclusive_scan(uint2 own, u32* warp_sums) {
   const u32 lane = threadIdx.x % warp_size;
   const u32 warp = threadIdx.x / warp_size;
@@ -66,9 +66,9 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
     // Count the tile's samples in each bucket. A short tile is filled up with samples of a bucket after the last.
     const i64 first = (round.first_tile + tile) * (tile_size / VECTOR) + threadIdx.x;
     const int packs_left = min(packs - first, i64{tile_size});
-    u32 slots[SAMPLES_A_THREAD];
+    u32 slots[SAMPLES_PER_THREAD];
 #pragma unroll
-    for (int k = 0; k < packs_a_thread; ++k) {
+    for (int k = 0; k < packs_per_thread; ++k) {
       const bool present = k * THREADS < packs_left;
       const Pack pack = present ? load_pack(at_sample(row, &walk, head + (first + k * THREADS) * VECTOR)) : Pack{};
 #pragma unroll
@@ -101,7 +101,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
 
     auto* const into = reinterpret_cast<uint4*>(round.keys + static_cast<i64>(tile) * tile_size);
 #pragma unroll
-    for (int k = 0; k < SAMPLES_A_THREAD / keys_a_load; ++k) {
+    for (int k = 0; k < SAMPLES_PER_THREAD / keys_per_load; ++k) {
       into[k * THREADS + threadIdx.x] = reinterpret_cast<const uint4*>(sorted)[k * THREADS + threadIdx.x];
     }
   }
@@ -116,19 +116,19 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
 // Counts the keys from `start` to `end` of one tile with a team of threads, in aligned loads that may reach past both.
 __device__ void count_run(const u16* tile, u32 start, u32 end, u32 rank, u32 team, u32* counters) {
   constexpr int in_flight = 4;
-  for (u32 first = start / keys_a_load + rank; first * keys_a_load < end; first += in_flight * team) {
+  for (u32 first = start / keys_per_load + rank; first * keys_per_load < end; first += in_flight * team) {
     uint4 loaded[in_flight];
 #pragma unroll
     for (int k = 0; k < in_flight; ++k) {
-      if ((first + k * team) * keys_a_load < end) loaded[k] = reinterpret_cast<const uint4*>(tile)[first + k * team];
+      if ((first + k * team) * keys_per_load < end) loaded[k] = reinterpret_cast<const uint4*>(tile)[first + k * team];
     }
 #pragma unroll
     for (int k = 0; k < in_flight; ++k) {
-      const u32 position = (first + k * team) * keys_a_load;
+      const u32 position = (first + k * team) * keys_per_load;
       if (position >= end) break;
       const u32 pairs[] = {loaded[k].x, loaded[k].y, loaded[k].z, loaded[k].w};
 #pragma unroll
-      for (int j = 0; j < keys_a_load; ++j) {
+      for (int j = 0; j < keys_per_load; ++j) {
         const u32 key = pairs[j / 2] >> (j % 2 * 16) & 0xffff;
         atomicAdd(counters + (position + j - start < end - start ? key : bucket_size), 1);
       }
@@ -160,7 +160,7 @@ extern "C" __global__ void __launch_bounds__(1024) count_buckets(Round round, i6
     const u32 last_turn = turn_at(min(own_end, end));
 
     // A team is sized so that an average run is a few loads for each of its threads.
-    const u32 team = 1 << 31 - __clz(min(max(totals[bucket] / round.tiles / (4 * keys_a_load), 2), blockDim.x));
+    const u32 team = 1 << 31 - __clz(min(max(totals[bucket] / round.tiles / (4 * keys_per_load), 2), blockDim.x));
     for (u32 turn = turn_at(max(own_begin, begin)) + threadIdx.x / team; turn < last_turn; turn += blockDim.x / team) {
       // Sorted samples put a bucket in a few neighbouring tiles. Reversing the bits deals those out to all its blocks.
       const u32 tile = __brev(turn) >> (32 - tile_bits);

@@ -5,6 +5,6 @@
 #include "backends/gpu/histogram/kernels/range.h"
 
 extern "C" __global__ void __launch_bounds__(TEAM)
-    range(EACH_ARRAY(ARRAY_PARAMETER) Walk walk, Rules rules, REAL* findings) {
-  find_range({EACH_ARRAY(ARRAY_ARGUMENT)}, &walk, &rules, findings, reinterpret_cast<REAL*>(shared_memory));
+    range(EACH_ARRAY(ARRAY_PARAMETER) Walk walk, Rules rules, REAL* partials) {
+  find_range({EACH_ARRAY(ARRAY_ARGUMENT)}, &walk, &rules, partials, reinterpret_cast<REAL*>(shared_memory));
 }

@@ -1,7 +1,8 @@
 // Counts straight into the result, for more bins than shared memory holds.
 //
-// Atomic adds to one address in global memory queue up, and one popular bin can cost a hundredfold. So a small cache
-// in shared memory stands in front. The first slot to reach a line keeps it, and popular slots tend to come first.
+// Atomic adds to one address in global memory are serialised, so one popular bin can make counting a hundred times
+// slower. A small direct-mapped cache in shared memory absorbs them. The first slot to reach a line keeps it, and
+// popular slots tend to come first.
 
 struct Visitor {
   const Rules* rules;
@@ -11,7 +12,7 @@ struct Visitor {
   i64 row;
   SHARED u32* tags;  // 0 for a free line
   SHARED Counter* counters;
-  u64 last_hit;  // a line never changes hands, so this needs no second look
+  u64 last_hit;  // lines are never evicted, so its tag needs no second check
 };
 
 // A key numbers the slots of all the histograms. Its line and its tag together give it back.

@@ -60,7 +60,7 @@ DEVICE void visit(Visitor* visitor, const int* channels, const Pack* pack, int c
   }
   if (greatest < visitor->whole) return;
 
-  // Adds to one half queue up, so a pack of equal samples makes only one.
+  // Atomic adds to one half are serialised, so a pack of equal samples makes only one.
   u32 differences = 0;
 #pragma unroll
   for (int k = 1; k < VECTOR; ++k) differences |= indices[k] ^ indices[0];

@@ -1,5 +1,4 @@
-// Finds the least and the greatest finite value, and whether any is not finite. Each block writes its own three
-// findings, and the host merges them.
+// Finds the least and the greatest finite value, and whether any is not finite. Each block writes these three as its partial result, and the host merges them.
 
 #include "backends/gpu/histogram/kernels/walk.h"
 
@@ -22,7 +21,7 @@ DEVICE void visit(Visitor* visitor, const int* channels, const Pack* pack, int c
   }
 }
 
-DEVICE void find_range(Cursor start, const Walk* walk, const Rules* rules, GLOBAL REAL* findings, SHARED REAL* scratch) {
+DEVICE void find_range(Cursor start, const Walk* walk, const Rules* rules, GLOBAL REAL* partials, SHARED REAL* scratch) {
   const int thread = thread_index();
   const REAL infinity = f32_of_bits(0x7f800000);
   Visitor visitor = {rules, infinity, -infinity, 0};
@@ -43,8 +42,8 @@ DEVICE void find_range(Cursor start, const Walk* walk, const Rules* rules, GLOBA
     }
   }
   if (thread == 0) {
-    findings[3 * block_index()] = least[0];
-    findings[3 * block_index() + 1] = greatest[0];
-    findings[3 * block_index() + 2] = taint[0];
+    partials[3 * block_index()] = least[0];
+    partials[3 * block_index() + 1] = greatest[0];
+    partials[3 * block_index() + 2] = taint[0];
   }
 }

@@ -11,7 +11,7 @@ typedef struct {
 typedef struct {
   i64 rows;    // each has CHANNELS histograms, whose samples take turns
   i64 length;  // of a row
-  i64 phase;   // how many elements past a pack's alignment the first array starts
+  i64 misalignment;   // how many elements past a pack's alignment the first array starts
   i64 origin[VIEWS];
   Axis across[ROW_RANK];
   Axis along[LINE_RANK];
@@ -66,7 +66,7 @@ DEVICE Cursor at_sample(Cursor cursor, const Walk* walk, i64 position) {
 
 // The samples of a row that come before its first aligned pack.
 DEVICE int unaligned_head(Cursor row, const Walk* walk) {
-  return (int)min((i64)(-(walk->phase + row.offset[0]) & (VECTOR - 1)), walk->length);
+  return (int)min((i64)(-(walk->misalignment + row.offset[0]) & (VECTOR - 1)), walk->length);
 }
 
 #define LOAD_WHOLE(view, T, Word, Whole) \

@@ -1,4 +1,5 @@
-// Counts in shared memory, where an atomic add is about as cheap as a store, and adds to the result once a task.
+// A privatised histogram: counts in shared memory, where an atomic add is about as cheap as a store, and adds to
+// the result once for each task.
 //
 // Each counter has COPIES copies side by side, and a thread keeps to one. With 32, no two lanes share a bank.
 // BY_VALUE counts bytes as they are, and only looks for the bins of the 256 values at the end.
@@ -13,7 +14,7 @@ struct Visitor {
   SHARED Counter* counters;  // the thread's own copy of its row's
   u32 first_slot, width;
   u32 whole, rotation;  // when packed
-  u32 run_index;        // with weights: the counter that the latest samples fell in, and what it is still owed
+  u32 run_index;        // with weights: the counter that the latest samples fell in, and their weight not yet added
   Counter run_sum;
 };
 
@@ -33,7 +34,7 @@ DEVICE bool is_in_slice(const Visitor* visitor, u32 slot) { return !SLICED || sl
 #if PACKED
 #include "backends/gpu/histogram/kernels/packed.h"
 #elif WEIGHTED
-// Adding an f64 is a compare-and-swap loop, which lanes that meet must repeat. So a run in one bin is summed first.
+// Adding an f64 is a compare-and-swap loop, which colliding lanes must retry. So a run in one bin is summed first.
 DEVICE void visit(Visitor* visitor, const int* channels, const Pack* pack, int count) {
 #pragma unroll
   for (int k = 0; k < count; ++k) {
@@ -82,7 +83,7 @@ DEVICE void visit(Visitor* visitor, const int* channels, const Pack* pack, int c
 #endif
 
 #if !PACKED
-// Sums a counter's copies and clears them. Each thread starts at another, to stay off its neighbours' banks.
+// Sums a counter's copies and clears them. Each thread starts at another, to avoid bank conflicts.
 DEVICE Counter take_counter(const Visitor* visitor, SHARED Counter* counters, u32 index) {
   Counter sum = 0;
 #pragma unroll 8
