@@ -13,25 +13,25 @@ class OnceMap {
  public:
   template <class Make>
   Value& get(const std::string& key, const Make& make) {
-    Slot& slot = slot_for(key);
-    const std::scoped_lock lock(slot.mutex);
-    if (!slot.value) slot.value.emplace(make());
-    return *slot.value;
+    Entry& entry = entry_for(key);
+    const std::scoped_lock lock(entry.mutex);
+    if (!entry.value) entry.value.emplace(make());
+    return *entry.value;
   }
 
  private:
-  struct Slot {
+  struct Entry {
     std::mutex mutex;
     std::optional<Value> value;
   };
 
-  Slot& slot_for(const std::string& key) {
+  Entry& entry_for(const std::string& key) {
     const std::scoped_lock lock(mutex_);
-    return slots_[key];
+    return entries_[key];
   }
 
   std::mutex mutex_;
-  std::unordered_map<std::string, Slot> slots_;
+  std::unordered_map<std::string, Entry> entries_;
 };
 
 }  // namespace gridstride

@@ -13,7 +13,7 @@
 // From a user's text to something that any operation can fuse into its kernels:
 //   bind()                      parses and types the text, and broadcasts the arrays
 //   emit()                      writes it as a device function, for CUDA and OpenCL alike (expr/emit.hpp)
-//   cpu::Evaluator              computes any range of its elements with SIMD (backends/cpu/evaluator.hpp)
+//   cpu::Evaluator              computes any range of its elements with SIMD (backends/cpu/map/evaluator.hpp)
 namespace gridstride::expr {
 
 inline constexpr std::size_t max_inputs = 64;

@@ -63,11 +63,11 @@ struct MemoryForm {
   std::uint8_t elements = 1;
   bool is_signed = false;
   bool is_real = false;
-  bool shared_address = false;  ///< 32 bits, rather than generic
-  bool is_constant = false;     ///< goes through the constant cache, even to an OpenCL buffer
-  bool only_copies = false;     ///< nothing computes with the loaded value
-  bool settles = false;         ///< an atomic such as cas or max, before which a stale look does no harm
-  bool exchanges = false;       ///< an atomic of a kind that locks and tickets are made of: cas, exch or inc
+  bool shared_address = false;        ///< 32 bits, rather than generic
+  bool is_constant = false;           ///< goes through the constant cache, even to an OpenCL buffer
+  bool only_copies = false;           ///< nothing computes with the loaded value
+  bool tolerates_stale_read = false;  ///< an atomic such as cas or max, before which a stale read does no harm
+  bool exchanges = false;             ///< an atomic of a kind that locks and tickets are made of: cas, exch or inc
 
   int bytes() const { return element_bytes * elements; }
 };
@@ -78,7 +78,7 @@ struct Instruction {
   bool counted = false;  ///< one PTX instruction may become several of these, and only the first counts
   bool guarded = false;
   bool guard_negated = false;
-  std::uint8_t doubtful = 0;  ///< operands that may hold `unset_marker`, one bit each
+  std::uint8_t maybe_unset = 0;  ///< operands that may hold `unset_marker`, one bit each
   Operand guard;
   std::array<Operand, 6> operands;  ///< results first
   int line = 0;                     ///< 0 in a library's function, which takes its caller's line
@@ -103,15 +103,15 @@ inline std::span<int> successors(Instruction& last) {
                                                                                       : 0U};
 }
 
-/// Some bytes of a function's local memory, which also holds the parameters of calls.
-struct Slot {
+/// Part of the kernel's parameters, or of a function's local memory, which also holds the parameters of calls.
+struct ByteRange {
   int offset = 0;
   int bytes = 0;
 };
 
 struct Call {
-  std::vector<Slot> arguments;
-  std::vector<Slot> results;
+  std::vector<ByteRange> arguments;
+  std::vector<ByteRange> results;
 };
 
 struct Function {
@@ -143,7 +143,7 @@ struct Code {
   std::vector<Row> constants;
   std::vector<Region> regions;
   std::vector<int> windows;           ///< the region in each window of shared memory
-  std::vector<Slot> parameters;       ///< in the parameter region
+  std::vector<ByteRange> parameters;  ///< in the parameter region
   std::vector<std::string> refusals;  ///< what each instruction that cannot be simulated is called
   std::string file;                   ///< that the lines count in; empty if they count in the PTX
   int parameter_region = 0;

@@ -8,14 +8,14 @@
 #include "sim/launch.hpp"
 #include "sim/machine/machine.hpp"
 
-// Blocks run on all cores in the hope that no two cores touch the same word, unless both only read it. If they do,
-// or anything faults, the buffers are put back and the blocks run again in order. The result is therefore the
-// same on any number of cores, even for a kernel with a race.
+// Blocks run speculatively on all cores. If one core writes a word that another touches, or anything faults, the
+// buffers are rolled back and the blocks run again in order. The result is therefore the same on any number of
+// cores, even for a kernel with a race.
 namespace gridstride::sim {
 namespace {
 
 constexpr std::int64_t most_workers = 64;
-constexpr std::int64_t tasks_a_worker = 16;
+constexpr std::int64_t tasks_per_worker = 16;
 
 /// The words of global memory that one worker has read and written.
 class Footprint final : public Observer {
@@ -41,7 +41,8 @@ class Footprint final : public Observer {
     for (std::size_t region = 0; region < regions_.size(); ++region) {
       auto& [read, written] = regions_[region];
       const auto& [other_read, other_written] = other.regions_[region];
-      if (meet(written, other_read) || meet(written, other_written) || meet(read, other_written)) return false;
+      if (intersect(written, other_read) || intersect(written, other_written) || intersect(read, other_written))
+        return false;
       unite(read, other_read);
       unite(written, other_written);
     }
@@ -49,7 +50,7 @@ class Footprint final : public Observer {
   }
 
  private:
-  static bool meet(const Bits& a, const Bits& b) {
+  static bool intersect(const Bits& a, const Bits& b) {
     for (std::size_t index = 0; index < std::min(a.size(), b.size()); ++index) {
       if ((a[index] & b[index]) != 0) return true;
     }
@@ -79,7 +80,7 @@ struct Worker {
 std::optional<Outcome> run_in_parallel(const Code& code, const Launch& launch, const Memory& memory, std::int64_t cores,
                                        Stopwatch clock) {
   const std::int64_t blocks = launch.grid.count();
-  const std::int64_t grain = ceil_div(blocks, cores * tasks_a_worker);
+  const std::int64_t grain = ceil_div(blocks, cores * tasks_per_worker);
   std::vector<std::string> printed(ceil_div(blocks, grain));
   std::deque<Worker> workers;
   for (std::int64_t core = 0; core < cores; ++core) workers.emplace_back(code, launch, memory, clock);

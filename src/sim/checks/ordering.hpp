@@ -9,13 +9,13 @@
 
 namespace gridstride::sim {
 
-/// Tells whether an earlier access is sure to be seen by the thread that is running now.
+/// The happens-before relation between an earlier access and the thread that is running now.
 ///
-/// One clock serves the whole launch, and ticks at each barrier, meeting of lanes and fence. An access is ordered
-/// before a thread if such an event has joined the two since. Between blocks it takes a fence and then an atomic
-/// write on one side, and on the other an atomic read of something written no earlier. Which flag carried the news
-/// is not recorded. That can hide a race between threads that hold different locks, but never invents one, and
-/// keeps every answer to constant time.
+/// One logical clock serves the whole launch, and ticks at each barrier, warp synchronisation and fence. An access
+/// happens before a thread's present if such an event has since synchronised the two threads. Between blocks that takes
+/// a release (a fence, then an atomic write) and an acquire (an atomic read of something written no earlier). The
+/// address of the atomic is not recorded. That can hide a race between threads that hold different locks, but never
+/// invents one, and it keeps every query to constant time.
 class Ordering {
  public:
   using Time = std::uint64_t;
@@ -24,12 +24,12 @@ class Ordering {
   Time block_started() const { return block_->started; }
   Time last_barrier() const { return block_->barrier; }
 
-  /// Whether `thread`'s access at `time` comes before what `lane` of `warp` does now. `in_shared` memory it can
-  /// only be this block's, or else left by a block that has gone.
-  bool precedes(Time time, int thread, const Warp& warp, int lane, bool in_shared, bool was_atomic) const {
+  /// Whether `thread`'s access at `time` happens before what `lane` of `warp` does now. An access `in_shared` memory
+  /// is by this block, or by one that has finished.
+  bool happens_before(Time time, int thread, const Warp& warp, int lane, bool in_shared, bool was_atomic) const {
     const bool same_block = in_shared || is_this_block(time);
     if (same_block && (time < block_->barrier || thread == warp.thread(lane))) return true;
-    return precedes_by_other_means(time, thread, warp.number, lane, same_block, was_atomic);
+    return happens_before_slow_path(time, thread, warp.number, lane, same_block, was_atomic);
   }
 
   bool is_this_block(Time time) const {
@@ -47,8 +47,8 @@ class Ordering {
   void pass_barrier(Mask warps);
   void synchronise(const Warp& warp, Mask lanes);
   void fence(const Warp& warp, bool beyond_block);
-  /// An atomic write: all that the block has fenced can now be seen.
-  void publish();
+  /// An atomic write, which releases all that the block has fenced.
+  void release();
   /// An atomic read of a value that was written at `time`.
   void acquire(const Warp& warp, int lane, Time time);
 
@@ -58,9 +58,9 @@ class Ordering {
   using ByScope = std::array<Time, 2>;
 
   struct WarpClock {
-    Time met = 0;                              ///< all its lanes
-    std::array<Times, warp_size> lanes_met{};  ///< one lane has seen what another did before this
-    Times warps_met{};
+    Time synchronised = 0;                              ///< when all its lanes last did
+    std::array<Times, warp_size> lanes_synchronised{};  ///< one lane has seen what another did before this
+    Times warps_synchronised{};
     Times acquired{};
     std::array<ByScope, warp_size> fenced{};
   };
@@ -70,12 +70,12 @@ class Ordering {
     Time barrier = 0;
     Time acquired_by_any = 0;
     Time acquired_by_all = 0;
-    ByScope fenced{};      ///< for all its threads
-    Mask unpublished = 0;  ///< warps that have fenced since the last atomic write
+    ByScope fenced{};     ///< for all its threads
+    Mask unreleased = 0;  ///< warps that have fenced since the last atomic write
     std::vector<WarpClock> warps;
   };
 
-  struct Published {
+  struct Released {
     ByScope all{};
     std::vector<ByScope> threads;
   };
@@ -85,7 +85,7 @@ class Ordering {
     std::int64_t block;
   };
 
-  bool precedes_by_other_means(Time time, int thread, int warp, int lane, bool same_block, bool was_atomic) const;
+  bool happens_before_slow_path(Time time, int thread, int warp, int lane, bool same_block, bool was_atomic) const;
 
   Time now_ = 1;
   bool any_fence_ = false;
@@ -93,7 +93,7 @@ class Ordering {
   BlockClock* block_ = nullptr;
   std::unordered_map<std::int64_t, std::unique_ptr<BlockClock>> resident_;
   std::unique_ptr<BlockClock> spare_;
-  std::unordered_map<std::int64_t, Published> published_;
+  std::unordered_map<std::int64_t, Released> released_;
 };
 
 }  // namespace gridstride::sim

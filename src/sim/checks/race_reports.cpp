@@ -56,7 +56,7 @@ void RaceReports::finish() {
     if (key.kind != FindingKind::race) continue;
     const Conflict& example = race.example;
     const int reader = (example.earlier.kind == AccessKind::read ? example.earlier : example.later).line;
-    if (key.variant == read_against_atomic && looks_.contains(reader)) {
+    if (key.variant == read_against_atomic && prechecks_.contains(reader)) {
       findings.erase(key);
       continue;
     }

@@ -33,8 +33,8 @@ class RaceReports {
 
   void add(const Access& access, int lane, const Conflict& conflict);
 
-  /// A read on this line is a first look, which an atomic such as atomicCAS or atomicMax then settles.
-  void excuse_look(int line) { looks_.insert(line); }
+  /// A read on this line is only a pre-check, which an atomic such as atomicCAS or atomicMax then repeats.
+  void excuse_precheck(int line) { prechecks_.insert(line); }
 
   /// A warp wrote on this line after reading on a later one, with no barrier between, as when a loop comes round.
   void note_overwrite(int line) { overwrites_.insert(line); }
@@ -56,7 +56,7 @@ class RaceReports {
 
   Machine& machine_;
   std::map<Findings::Key, Race> races_;
-  std::set<int> looks_;
+  std::set<int> prechecks_;
   std::set<int> overwrites_;
 };
 

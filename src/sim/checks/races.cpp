@@ -25,7 +25,7 @@ void RaceCheck::entered(const Block& block) {
   if (unfinished_block_ >= 0) exchange_shared(set_aside_[unfinished_block_]);
   if (auto resumed = set_aside_.extract(block.number)) exchange_shared(resumed.mapped());
   unfinished_block_ = block.number;
-  habits_ = {};
+  histories_ = {};
 }
 
 void RaceCheck::finished(const Block& block) {
@@ -52,13 +52,13 @@ void RaceCheck::accessed(const Access& access) {
   Visit visit{access, 0, region.space == Space::shared, {}};
   visit.record.site = site_of(access.line);
   visit.record.time = ordering_.now();
-  Habits& habits = habits_[access.warp.number];
-  if (form.kind == AccessKind::write) habits.written_sites |= std::uint64_t{1} << (visit.record.site % 64);
-  if (std::exchange(habits.barrier, ordering_.last_barrier()) != ordering_.last_barrier()) habits.last_line_read = 0;
-  if (reads) habits.last_line_read = std::max(habits.last_line_read, access.line);
-  if (!reads && access.line < habits.last_line_read) reports_.note_overwrite(access.line);
+  WarpHistory& history = histories_[access.warp.number];
+  if (form.kind == AccessKind::write) history.written_sites |= std::uint64_t{1} << (visit.record.site % 64);
+  if (std::exchange(history.barrier, ordering_.last_barrier()) != ordering_.last_barrier()) history.last_line_read = 0;
+  if (reads) history.last_line_read = std::max(history.last_line_read, access.line);
+  if (!reads && access.line < history.last_line_read) reports_.note_overwrite(access.line);
   const unsigned byte_mask = form.bytes() >= 4 ? 15 : (1U << form.bytes()) - 1;
-  const int words_a_lane = (form.bytes() + 3) / 4;
+  const int words_per_lane = (form.bytes() + 3) / 4;
 
   for (const int lane : Lanes{access.lanes}) {
     visit.lane = lane;
@@ -67,8 +67,8 @@ void RaceCheck::accessed(const Access& access) {
     const bool is_atomic = form.order != Order::plain && (reads || form.order == Order::relaxed ||
                                                           ordering_.follows_fence(access.warp, lane, visit.in_shared));
     visit.record.is_atomic = is_atomic ? 1 : 0;
-    if (is_atomic && !reads) ordering_.publish();
-    for (std::int64_t word = access.offsets[lane] >> 2, end = word + words_a_lane; word < end; ++word) {
+    if (is_atomic && !reads) ordering_.release();
+    for (std::int64_t word = access.offsets[lane] >> 2, end = word + words_per_lane; word < end; ++word) {
       if (reads) {
         if (shadow.writes) check_read(visit, shadow.writes[word]);
         record_read(visit, shadow.reads[word]);
@@ -80,9 +80,9 @@ void RaceCheck::accessed(const Access& access) {
   }
 }
 
-inline bool RaceCheck::precedes(Record earlier, const Visit& visit, bool is_write) const {
-  return ordering_.precedes(earlier.time, static_cast<int>(earlier.thread), visit.access.warp, visit.lane,
-                            visit.in_shared, is_write && earlier.is_atomic != 0);
+inline bool RaceCheck::happens_before(Record earlier, const Visit& visit, bool is_write) const {
+  return ordering_.happens_before(earlier.time, static_cast<int>(earlier.thread), visit.access.warp, visit.lane,
+                                  visit.in_shared, is_write && earlier.is_atomic != 0);
 }
 
 inline void RaceCheck::check_read(const Visit& visit, const Writes& writes) {
@@ -91,23 +91,23 @@ inline void RaceCheck::check_read(const Visit& visit, const Writes& writes) {
     if ((write.bytes & visit.record.bytes) == 0) continue;
     if ((write.is_atomic & visit.record.is_atomic) != 0) {
       ordering_.acquire(visit.access.warp, visit.lane, write.time);
-      habits_[visit.access.warp.number].used_locks |= bit(visit.lane);
-    } else if (!precedes(write, visit, true) && !is_one_of_equal_writes(write, visit, writes)) [[unlikely]] {
+      histories_[visit.access.warp.number].used_locks |= bit(visit.lane);
+    } else if (!happens_before(write, visit, true) && !is_one_of_equal_writes(write, visit, writes)) [[unlikely]] {
       report(write, true, visit);
     }
   }
 }
 
-/// Where several threads make the same write, a reader who has made it too, or has seen one of them, reads the same
-/// whenever the others come. Had the values differed, that would have been reported already.
+/// Several threads may write the same value. A reader that has written it too, or is ordered after one of them, gets
+/// that value in any schedule. Writes of different values have been reported already.
 bool RaceCheck::is_one_of_equal_writes(Record write, const Visit& visit, const Writes& writes) const {
   if (write.is_atomic != 0) return false;
   int copies = 0;
-  bool has_seen_one = ((habits_[visit.access.warp.number].written_sites >> (write.site % 64)) & 1) != 0;
+  bool has_seen_one = ((histories_[visit.access.warp.number].written_sites >> (write.site % 64)) & 1) != 0;
   for (const Record other : writes) {
     if (other.bytes != write.bytes || other.site != write.site) continue;
     ++copies;
-    has_seen_one |= precedes(other, visit, true);
+    has_seen_one |= happens_before(other, visit, true);
   }
   return copies > 1 && has_seen_one;
 }
@@ -115,7 +115,7 @@ bool RaceCheck::is_one_of_equal_writes(Record write, const Visit& visit, const W
 inline void RaceCheck::record_read(const Visit& visit, Reads& reads) const {
   const Record oldest = reads[0];
   const bool superseded =
-      (oldest.bytes & ~visit.record.bytes) == 0 && (oldest.bytes == 0 || precedes(oldest, visit, false));
+      (oldest.bytes & ~visit.record.bytes) == 0 && (oldest.bytes == 0 || happens_before(oldest, visit, false));
   reads[superseded ? 0 : 1] = visit.record;
 }
 
@@ -129,13 +129,13 @@ bool RaceCheck::check_and_record_write(const Visit& visit, Writes& writes) {
   for (std::size_t index = 0; index < writes.size() && writes[index].bytes != 0; ++index) {
     const Record write = writes[index];
     const bool overlaps = (write.bytes & record.bytes) != 0;
-    const bool ordered = overlaps && precedes(write, visit, true);
+    const bool ordered = overlaps && happens_before(write, visit, true);
     // The atomics on a word form a chain, so a write that follows the last follows them all.
     const bool is_chained = write.is_atomic != 0 && index + 1 < writes.size() && writes[index + 1].is_atomic != 0 &&
                             writes[index + 1].bytes == write.bytes;
     if (overlaps && (write.is_atomic & record.is_atomic) != 0) {
       if (visit.access.form.kind == AccessKind::atomic) ordering_.acquire(visit.access.warp, visit.lane, write.time);
-      if (visit.access.form.exchanges) habits_[visit.access.warp.number].used_locks |= bit(visit.lane);
+      if (visit.access.form.exchanges) histories_[visit.access.warp.number].used_locks |= bit(visit.lane);
     } else if (overlaps && !ordered && !is_chained) {
       const bool same_value = unchanged && (write.is_atomic | record.is_atomic) == 0;
       repeats |= same_value && write.site == record.site;
@@ -159,11 +159,12 @@ bool RaceCheck::check_and_record_write(const Visit& visit, Writes& writes) {
 void RaceCheck::check_earlier_reads(const Visit& visit, Reads& reads, bool repeats_write) {
   for (Record& read : reads) {
     if ((read.bytes & visit.record.bytes) == 0 || (read.is_atomic & visit.record.is_atomic) != 0) continue;
-    if (visit.access.form.settles && static_cast<int>(read.thread) / warp_size == visit.access.warp.number &&
+    if (visit.access.form.tolerates_stale_read &&
+        static_cast<int>(read.thread) / warp_size == visit.access.warp.number &&
         read.time >= ordering_.last_barrier()) {
-      reports_.excuse_look(lines_[read.site]);
+      reports_.excuse_precheck(lines_[read.site]);
     }
-    if (!repeats_write && !precedes(read, visit, false)) report(read, false, visit);
+    if (!repeats_write && !happens_before(read, visit, false)) report(read, false, visit);
     if (visit.record.is_atomic == 0) read.bytes &= ~visit.record.bytes;
   }
 }
@@ -179,7 +180,7 @@ void RaceCheck::report(Record earlier, bool was_write, const Visit& visit, bool 
                    static_cast<int>(earlier.thread)},
        .later = {access.form.kind, access.line, access.warp.block.number, access.warp.thread(visit.lane)},
        .same_value = same_value,
-       .lacks_fence = has(habits_[access.warp.number].used_locks, visit.lane) && !ordering_.has_released(block)});
+       .lacks_fence = has(histories_[access.warp.number].used_locks, visit.lane) && !ordering_.has_released(block)});
 }
 
 }  // namespace gridstride::sim

@@ -12,9 +12,9 @@ namespace gridstride::sim {
 
 /// Finds races in shared and global memory, whichever way the simulated schedule happened to settle them.
 ///
-/// Each four-byte word remembers a few accesses: of those that nothing has superseded, the oldest and the latest.
-/// The oldest is the likeliest to come from another warp or block, and two are enough that a writer who was also
-/// a reader cannot hide the rest. That takes at most 12 bytes for each byte of memory.
+/// Shadow memory keeps a few accesses for each four-byte word: of those that nothing has superseded, the oldest and the
+/// latest. The oldest is the most likely to come from another warp or block. With two, a thread that reads and then
+/// writes cannot hide another thread's read. That takes at most 12 bytes for each byte of memory.
 class RaceCheck final : public Observer {
  public:
   explicit RaceCheck(Machine& machine);
@@ -48,7 +48,7 @@ class RaceCheck final : public Observer {
   };
 
   /// What a block's warp has done, beyond what the records tell.
-  struct Habits {
+  struct WarpHistory {
     std::uint64_t written_sites = 0;  ///< by site modulo 64
     Mask used_locks = 0;
     int last_line_read = 0;  ///< the furthest down the file, since `barrier`
@@ -64,7 +64,7 @@ class RaceCheck final : public Observer {
   };
 
   int site_of(int line);
-  bool precedes(Record earlier, const Visit& visit, bool is_write) const;
+  bool happens_before(Record earlier, const Visit& visit, bool is_write) const;
   void check_read(const Visit& visit, const Writes& writes);
   void record_read(const Visit& visit, Reads& reads) const;
   bool check_and_record_write(const Visit& visit, Writes& writes);
@@ -79,7 +79,7 @@ class RaceCheck final : public Observer {
   std::vector<Shadow> shadows_;
   std::unordered_map<std::int64_t, std::vector<Shadow>> set_aside_;
   std::int64_t unfinished_block_ = -1;
-  std::array<Habits, warp_size> habits_{};
+  std::array<WarpHistory, warp_size> histories_{};
   std::vector<int> lines_;
   std::unordered_map<int, int> sites_;
 };

@@ -10,7 +10,7 @@ namespace {
 constexpr double least_share = 0.1;     // of the kernel's sectors, or of its passes through the banks
 constexpr int least_extra_sectors = 3;  // a request; rows that merely straddle sectors waste fewer
 constexpr double least_idle_share = 0.15;
-constexpr double least_idle_share_of_runs = 0.35;  // runs of lanes, as at a boundary, cannot be packed any better
+constexpr double least_idle_share_of_runs = 0.35;  // contiguous lanes, as at a boundary, cannot be packed any better
 constexpr std::int64_t largest_table = 1024;       // bytes; a look-up table is meant to be read at random
 constexpr std::int64_t least_collisions = 1000;
 
@@ -130,7 +130,7 @@ std::optional<Finding> judge_atomics(const Traffic::Line& line, const Words& wor
 std::optional<Finding> judge_branches(const Traffic::Line& line, const Counters& totals) {
   const Counters& counters = line.counters;
   const double idle = ratio(line.idle_lanes, totals.instructions * warp_size);
-  const bool interleaved = 4 * line.interleaved_splits >= counters.divergent_branches;
+  const bool interleaved = 4 * line.interleaved_branches >= counters.divergent_branches;
   if (idle < (interleaved ? least_idle_share : least_idle_share_of_runs)) return std::nullopt;
   if (!interleaved && 2 * counters.divergent_branches < counters.branches) return std::nullopt;
   return Finding{
@@ -160,7 +160,7 @@ std::vector<Finding> slow_spots(const Traffic& traffic, const Machine& machine) 
     }
     add(judge_atomics(line, machine.words()));
     // With one warp to a block, there is no other warp to move the idle lanes to.
-    if (machine.launch.block.count() > warp_size || line.interleaved_splits > 0) add(judge_branches(line, totals));
+    if (machine.launch.block.count() > warp_size || line.interleaved_branches > 0) add(judge_branches(line, totals));
   }
   return findings;
 }

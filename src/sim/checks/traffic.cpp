@@ -132,7 +132,7 @@ void Traffic::ran(const Warp& warp, std::span<const Instruction> instructions) {
     counters.active_lanes += lanes;
   }
   for (const int lane : Lanes{warp.live & ~warp.active}) {
-    if (Line* cause = parted_at_[warp.number][lane]) cause->idle_lanes += counted;
+    if (Line* cause = diverged_at_[warp.number][lane]) cause->idle_lanes += counted;
   }
 }
 
@@ -141,8 +141,8 @@ void Traffic::branched(const Warp& warp, int line, Mask taken) {
   ++here.counters.branches;
   if (taken == 0 || taken == warp.active) return;
   ++here.counters.divergent_branches;
-  if (is_scattered(taken, warp.active) && is_scattered(warp.active & ~taken, warp.active)) ++here.interleaved_splits;
-  for (const int lane : Lanes{warp.active}) parted_at_[warp.number][lane] = &here;
+  if (is_scattered(taken, warp.active) && is_scattered(warp.active & ~taken, warp.active)) ++here.interleaved_branches;
+  for (const int lane : Lanes{warp.active}) diverged_at_[warp.number][lane] = &here;
 }
 
 void Traffic::accessed(const Access& access) {

@@ -23,8 +23,8 @@ class Traffic final : public Observer {
   struct Line {
     Counters counters;
     std::map<std::pair<int, AccessKind>, Site> sites;  ///< by region and kind
-    std::int64_t idle_lanes = 0;                       ///< instructions that lanes sat out after being parted here
-    std::int64_t interleaved_splits = 0;  ///< divergent branches whose two sides were not each one run of lanes
+    std::int64_t idle_lanes = 0;            ///< instructions for which lanes were inactive after diverging here
+    std::int64_t interleaved_branches = 0;  ///< divergent branches whose two sides did not each take contiguous lanes
   };
 
   explicit Traffic(const Machine& machine) : machine_(machine) {}
@@ -33,7 +33,7 @@ class Traffic final : public Observer {
   Counters totals() const;
   std::vector<LineCounts> counts() const;
 
-  void entered(const Block& /*block*/) override { parted_at_ = {}; }
+  void entered(const Block& /*block*/) override { diverged_at_ = {}; }
   void ran(const Warp& warp, std::span<const Instruction> instructions) override;
   void branched(const Warp& warp, int line, Mask taken) override;
   void accessed(const Access& access) override;
@@ -45,7 +45,7 @@ class Traffic final : public Observer {
   std::map<int, Line> lines_;
   Line* last_line_ = nullptr;
   int last_number_ = 0;
-  std::array<std::array<Line*, warp_size>, warp_size> parted_at_{};  ///< by warp and lane
+  std::array<std::array<Line*, warp_size>, warp_size> diverged_at_{};  ///< by warp and lane
 };
 
 /// The warnings that the counts justify.

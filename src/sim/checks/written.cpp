@@ -25,7 +25,7 @@ void WrittenCheck::accessed(const Access& access) {
   if (bits.empty()) bits.resize(ceil_div(region.bytes, 64));
   if (writes) writing_lines_[access.region] = access.line;
 
-  // An access is aligned, so its bits lie in one word. A read is let off if any of its bytes is set, because
+  // An access is aligned, so its bits lie in one word. A read is accepted if any of its bytes is set, because
   // structures are copied with their padding.
   const std::uint64_t run = (std::uint64_t{1} << access.form.bytes()) - 1;
   for (const int lane : Lanes{access.lanes}) {

@@ -6,13 +6,13 @@
 namespace gridstride::sim {
 namespace {
 
-u64 same(u64 a) { return a; }
+u64 identity(u64 a) { return a; }
 u64 sum(u64 a, u64 b) { return a + b; }
-u64 complement(u64 a) { return ~a; }
-u64 both(u64 a, u64 b) { return a & b; }
-u64 either(u64 a, u64 b) { return a | b; }
-u64 one_of(u64 a, u64 b) { return a ^ b; }
-u64 chosen(u64 a, u64 b, u64 condition) { return b ^ ((a ^ b) & -(condition & 1)); }
+u64 bitwise_not(u64 a) { return ~a; }
+u64 bitwise_and(u64 a, u64 b) { return a & b; }
+u64 bitwise_or(u64 a, u64 b) { return a | b; }
+u64 bitwise_xor(u64 a, u64 b) { return a ^ b; }
+u64 select_by_predicate(u64 a, u64 b, u64 condition) { return b ^ ((a ^ b) & -(condition & 1)); }
 u64 low_bits(u64 count) { return count >= 64 ? UINT64_MAX : (u64{1} << count) - 1; }
 u64 sign_extended(u64 a, u64 mask, u64 sign) { return ((a & mask) ^ sign) - sign; }
 u64 shifted_left(u64 a, u32 count) { return count >= 64 ? 0 : a << count; }
@@ -36,10 +36,10 @@ void shift_left_by_mode(Warp& warp, const Instruction& instruction) {
 u32 funnel_left(u32 low, u32 high, u32 count) { return packed(low, high, 32) << std::min(count, 32U) >> 32; }
 u32 funnel_right(u32 low, u32 high, u32 count) { return packed(low, high, 32) >> std::min(count, 32U); }
 
-int ones(u64 a) { return std::popcount(a); }
+int popcount(u64 a) { return std::popcount(a); }
 int leading_zeros(u64 a, s32 width) { return width - static_cast<int>(std::bit_width(a)); }
 
-u64 reversed(u64 a, u32 width) {
+u64 bit_reverse(u64 a, u32 width) {
   u64 result = 0;
   for (u32 index = 0; index < std::min(width, 64U); ++index) result = result << 1 | ((a >> index) & 1);
   return result;
@@ -64,7 +64,7 @@ u32 nth_set_bit(u32 mask, u32 base, s32 offset) {
 }
 
 template <class T>
-u64 extracted(T a, u32 position, u32 length) {
+u64 bit_field_extract(T a, u32 position, u32 length) {
   // A 64-bit field takes its position and length whole, and a 32-bit one their low bytes.
   if (sizeof(T) == 4) position &= 0xff, length &= 0xff;
   const u64 field = static_cast<u64>(shifted_right(a, position));
@@ -73,13 +73,13 @@ u64 extracted(T a, u32 position, u32 length) {
 }
 
 template <class T>
-u64 inserted(u64 field, u64 into, u32 position, u32 length) {
+u64 bit_field_insert(u64 field, u64 into, u32 position, u32 length) {
   if (sizeof(T) == 4) position &= 0xff, length &= 0xff;
   const u64 mask = shifted_left(low_bits(length), position);
   return (into & ~mask) | (shifted_left(field, position) & mask);
 }
 
-u32 permuted(u32 a, u32 b, u32 selectors) {
+u32 byte_permute(u32 a, u32 b, u32 selectors) {
   u32 result = 0;
   for (int byte = 0; byte < 4; ++byte, selectors >>= 4) {
     const u32 value = (packed(a, b, 32) >> (8 * (selectors & 7))) & 0xff;
@@ -88,7 +88,7 @@ u32 permuted(u32 a, u32 b, u32 selectors) {
   return result;
 }
 
-u32 looked_up(u32 a, u32 b, u32 c, u32 table) {
+u32 lop3(u32 a, u32 b, u32 c, u32 table) {
   u32 result = 0;
   for (int row = 0; row < 8; ++row) {
     if (has(table, row)) result |= (has(row, 2) ? a : ~a) & (has(row, 1) ? b : ~b) & (has(row, 0) ? c : ~c);
@@ -138,12 +138,13 @@ constexpr Rule rules[] = {
     {"bmsk", decode_mask},
     {"selp", [](Decoder& d,
                 Type type) { return d.compute(steps::select, {d.source(1, type), d.source(2, type), d.source(3)}); }},
-    {"popc", [](Decoder& d, Type type) { return d.compute(lanewise<ones>, {unsigned_source(d, type)}); }},
+    {"popc", [](Decoder& d, Type type) { return d.compute(lanewise<popcount>, {unsigned_source(d, type)}); }},
     {"clz",
      [](Decoder& d, Type type) {
        return d.compute(lanewise<leading_zeros>, {unsigned_source(d, type), d.constant(type.bits)});
      }},
-    {"brev", [](Decoder& d, Type type) { return d.compute(lanewise<reversed>, {d.source(1), d.constant(type.bits)}); }},
+    {"brev",
+     [](Decoder& d, Type type) { return d.compute(lanewise<bit_reverse>, {d.source(1), d.constant(type.bits)}); }},
     {"bfind",
      [](Decoder& d, Type type) {
        return d.compute(GRIDSTRIDE_FOR_INTEGER(type, highest_bit),
@@ -152,16 +153,17 @@ constexpr Rule rules[] = {
     {"fns", [](Decoder& d, Type) { return d.compute(lanewise<nth_set_bit>, {d.source(1), d.source(2), d.source(3)}); }},
     {"bfe",
      [](Decoder& d, Type type) {
-       return d.compute(GRIDSTRIDE_FOR_INTEGER(type, extracted), {d.source(1), d.source(2), d.source(3)});
+       return d.compute(GRIDSTRIDE_FOR_INTEGER(type, bit_field_extract), {d.source(1), d.source(2), d.source(3)});
      }},
     {"bfi",
      [](Decoder& d, Type type) {
-       return d.compute(type.bits == 64 ? Handler{lanewise<inserted<u64>>} : lanewise<inserted<u32>>,
+       return d.compute(type.bits == 64 ? Handler{lanewise<bit_field_insert<u64>>} : lanewise<bit_field_insert<u32>>,
                         {d.source(1), d.source(2), d.source(3), d.source(4)});
      }},
-    {"prmt", [](Decoder& d, Type) { return d.compute(lanewise<permuted>, {d.source(1), d.source(2), d.source(3)}); }},
-    {"lop3", [](Decoder& d,
-                Type) { return d.compute(lanewise<looked_up>, {d.source(1), d.source(2), d.source(3), d.source(4)}); }},
+    {"prmt",
+     [](Decoder& d, Type) { return d.compute(lanewise<byte_permute>, {d.source(1), d.source(2), d.source(3)}); }},
+    {"lop3",
+     [](Decoder& d, Type) { return d.compute(lanewise<lop3>, {d.source(1), d.source(2), d.source(3), d.source(4)}); }},
 };
 
 /// Either side of a move may be a list of narrower registers.
@@ -184,14 +186,14 @@ void decode_move(Decoder& d, Type type) {
 
 namespace steps {
 
-const Handler copy = lanewise<same>;
+const Handler copy = lanewise<identity>;
 const Handler add = lanewise<sum>;
-const Handler invert = lanewise<complement>;
-const Handler bit_and = lanewise<both>;
-const Handler bit_or = lanewise<either>;
-const Handler bit_xor = lanewise<one_of>;
+const Handler invert = lanewise<bitwise_not>;
+const Handler bit_and = lanewise<bitwise_and>;
+const Handler bit_or = lanewise<bitwise_or>;
+const Handler bit_xor = lanewise<bitwise_xor>;
 const Handler shift_left = lanewise<shifted_left>;
-const Handler select = lanewise<chosen>;
+const Handler select = lanewise<select_by_predicate>;
 
 Operand extend(Decoder& decoder, Operand value, Type type) {
   if (type.bits == 64) return value;

@@ -15,11 +15,11 @@ bool less(T a, T b) {
   return a < b;
 }
 template <class T>
-bool at_most(T a, T b) {
+bool less_equal(T a, T b) {
   return a <= b;
 }
 template <class T>
-bool apart(T a, T b) {
+bool not_equal(T a, T b) {
   return a < b || b < a;
 }
 template <class T>
@@ -34,7 +34,7 @@ bool is_of_class(T value, u32 classes) {
   return has(classes, found == FP_NAN ? 0 : found == FP_INFINITE ? 1 : found == FP_SUBNORMAL ? 2 : 3);
 }
 
-enum class Test : std::uint8_t { equal, less, at_most, apart, unordered };
+enum class Test : std::uint8_t { equal, less, less_equal, not_equal, unordered };
 
 struct Relation {
   std::string_view name;
@@ -45,20 +45,20 @@ struct Relation {
 
 constexpr Relation relations[] = {
     {"eq", Test::equal},
-    {"ne", Test::apart},
+    {"ne", Test::not_equal},
     {"lt", Test::less},
-    {"le", Test::at_most},
+    {"le", Test::less_equal},
     {"gt", Test::less, true},
-    {"ge", Test::at_most, true},
+    {"ge", Test::less_equal, true},
     {"lo", Test::less},
-    {"ls", Test::at_most},
+    {"ls", Test::less_equal},
     {"hi", Test::less, true},
-    {"hs", Test::at_most, true},
-    {"equ", Test::apart, false, true},
+    {"hs", Test::less_equal, true},
+    {"equ", Test::not_equal, false, true},
     {"neu", Test::equal, false, true},
-    {"ltu", Test::at_most, true, true},
+    {"ltu", Test::less_equal, true, true},
     {"leu", Test::less, true, true},
-    {"gtu", Test::at_most, false, true},
+    {"gtu", Test::less_equal, false, true},
     {"geu", Test::less, false, true},
     {"nan", Test::unordered},
     {"num", Test::unordered, false, true},
@@ -69,8 +69,9 @@ Handler handler_for(Test test, Type type) {
   switch (test) {
     case Test::equal: return real ? GRIDSTRIDE_FOR_REAL(type, equal) : GRIDSTRIDE_FOR_INTEGER(type, equal);
     case Test::less: return real ? GRIDSTRIDE_FOR_REAL(type, less) : GRIDSTRIDE_FOR_INTEGER(type, less);
-    case Test::at_most: return real ? GRIDSTRIDE_FOR_REAL(type, at_most) : GRIDSTRIDE_FOR_INTEGER(type, at_most);
-    case Test::apart: return real ? GRIDSTRIDE_FOR_REAL(type, apart) : GRIDSTRIDE_FOR_INTEGER(type, apart);
+    case Test::less_equal:
+      return real ? GRIDSTRIDE_FOR_REAL(type, less_equal) : GRIDSTRIDE_FOR_INTEGER(type, less_equal);
+    case Test::not_equal: return real ? GRIDSTRIDE_FOR_REAL(type, not_equal) : GRIDSTRIDE_FOR_INTEGER(type, not_equal);
     default: return GRIDSTRIDE_FOR_REAL(type, unordered);
   }
 }
@@ -135,7 +136,7 @@ void decode_select_by_sign(Decoder& d) {
   const Type type = d.opcode.type(0);
   const Type sign = d.opcode.type(1);
   const Operand value = sign.is_real() ? real_source(d, 3, sign, 0, d.opcode.take("ftz")) : d.source(3);
-  const Operand not_negative = d.compute(handler_for(Test::at_most, sign), {d.constant(0), value});
+  const Operand not_negative = d.compute(handler_for(Test::less_equal, sign), {d.constant(0), value});
   d.finish(d.compute(steps::select, {d.source(1, type), d.source(2, type), not_negative}));
 }
 

@@ -36,22 +36,22 @@ void decode_indexed_branch(Decoder& d) {
   d.emit(Flow::exit);
 }
 
-std::vector<Slot> slots_of(Decoder& d, const ptx::Operand& list) {
-  std::vector<Slot> slots;
+std::vector<ByteRange> ranges_of(Decoder& d, const ptx::Operand& list) {
+  std::vector<ByteRange> ranges;
   for (const ptx::Operand& item : list.items) {
     const std::optional<Place> place = d.place_of(item.name);
     if (!place || place->kind != Place::Kind::frame) throw Unsupported{"a call that passes registers"};
-    slots.push_back(place->slot);
+    ranges.push_back(place->range);
   }
-  return slots;
+  return ranges;
 }
 
 void decode_call(Decoder& d) {
   d.opcode.take("uni");
   const std::size_t named = d.operand(0).kind == Kind::list ? 1 : 0;
   Call call;
-  if (named == 1) call.results = slots_of(d, d.operand(0));
-  if (named + 1 < d.operand_count()) call.arguments = slots_of(d, d.operand(named + 1));
+  if (named == 1) call.results = ranges_of(d, d.operand(0));
+  if (named + 1 < d.operand_count()) call.arguments = ranges_of(d, d.operand(named + 1));
 
   const std::string_view name = d.operand(named).name;
   const bool is_direct = d.operand_count() < named + 3;

@@ -39,7 +39,7 @@ double from_small(u64 bits, u32 kind) { return small_real_value(bits, {static_ca
 u64 to_small(double value, u32 kind, u32 rounding) {
   return small_real_bits(value, {static_cast<Type::Kind>(kind), 16}, static_cast<Rounding>(rounding));
 }
-double rectified(double value) { return value > 0 || std::isnan(value) ? value : 0; }
+double relu(double value) { return value > 0 || std::isnan(value) ? value : 0; }
 u64 flushed(u64 bits, u64 exponent, u64 sign) { return (bits & exponent) != 0 ? bits : bits & sign; }
 
 /// A NaN that was a double keeps its sign and the top of its payload.
@@ -124,7 +124,7 @@ Operand from_real(Decoder& d, Type to, Type from, std::size_t index) {
     return d.compute(lanewise<to_integer>, {value, least_of(d, to), most_of(d, to), d.constant(for_nan)});
   }
   if (saturates) value = steps::saturate(d, value, f64);
-  if (d.opcode.take("relu")) value = d.compute(lanewise<rectified>, {value});
+  if (d.opcode.take("relu")) value = d.compute(lanewise<relu>, {value});
   const Operand wide = value;
   value = steps::narrow(d, wide, to, steps::take_rounding(d));
   if (from == f64 && to != f64) {

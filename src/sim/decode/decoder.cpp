@@ -72,12 +72,12 @@ Function Decoder::decode() {
 void Decoder::declare_signature() {
   const auto& variables = function_.scopes[0].variables;
   for (const std::string_view name : function_.results) {
-    out_.signature.results.push_back(allocate(variables.at(name)).slot);
+    out_.signature.results.push_back(allocate(variables.at(name)).range);
   }
   for (const std::string_view name : function_.parameters) {
     const ptx::Variable& variable = variables.at(name);
     if (!is_kernel()) {
-      out_.signature.arguments.push_back(allocate(variable).slot);
+      out_.signature.arguments.push_back(allocate(variable).range);
       continue;
     }
     Code& code = linker.code;
@@ -190,7 +190,7 @@ Place Decoder::allocate(const ptx::Variable& variable) {
     fail(ErrorKind::compile, "{} needs {} of local memory a thread, and CUDA's limit is {}", plain_name(function_.name),
          format_bytes(local_bytes_), format_bytes(most_local_bytes));
   }
-  Place place{.slot = {static_cast<int>(offset), static_cast<int>(variable.bytes)}};
+  Place place{.range = {static_cast<int>(offset), static_cast<int>(variable.bytes)}};
   if (variable.space != ".local") return places_[&variable] = place;
 
   Region region{.layout = {.name = "the thread's local memory"},
@@ -240,12 +240,13 @@ Operand Decoder::named(const ptx::Operand& operand) {
     return *found;
   }
   if (const auto place = place_of(operand.name)) {
-    if (place->kind == Place::Kind::parameters) return constant(address::of_global(place->region) + place->slot.offset);
+    if (place->kind == Place::Kind::parameters)
+      return constant(address::of_global(place->region) + place->range.offset);
     const int region = place->region != 0 ? place->region
                                           : linker.add_region({.layout = {.name = "a parameter"},
                                                                .space = Space::local,
-                                                               .bytes = place->slot.bytes,
-                                                               .place = place->slot.offset,
+                                                               .bytes = place->range.bytes,
+                                                               .place = place->range.offset,
                                                                .function = index_});
     return compute(local_address, {}, region);
   }

@@ -15,7 +15,7 @@ struct Place {
   enum class Kind : std::uint8_t { frame, parameters };
 
   Kind kind = Kind::frame;
-  Slot slot;
+  ByteRange range;
   int region = 0;
 };
 

@@ -46,7 +46,7 @@ T maximum(T a, T b) {
   return std::max(a, b);
 }
 template <class T>
-u64 distance(T a, T b) {
+u64 absolute_difference(T a, T b) {
   return static_cast<u64>(std::max(a, b)) - static_cast<u64>(std::min(a, b));
 }
 
@@ -152,11 +152,11 @@ constexpr Rule rules[] = {
     {"max", [](Decoder& d, Type type) { return binary(d, type, GRIDSTRIDE_FOR_INTEGER(type, maximum)); }},
     {"sad",
      [](Decoder& d, Type type) {
-       return d.compute(steps::add, {binary(d, type, GRIDSTRIDE_FOR_INTEGER(type, distance)), d.source(3)});
+       return d.compute(steps::add, {binary(d, type, GRIDSTRIDE_FOR_INTEGER(type, absolute_difference)), d.source(3)});
      }},
     {"abs",
      [](Decoder& d, Type type) {
-       return d.compute(GRIDSTRIDE_FOR_INTEGER(type, distance), {integer_source(d, 1, type), d.constant(0)});
+       return d.compute(GRIDSTRIDE_FOR_INTEGER(type, absolute_difference), {integer_source(d, 1, type), d.constant(0)});
      }},
     {"neg", [](Decoder& d, Type) { return d.compute(lanewise<subtract>, {d.constant(0), d.source(1)}); }},
 };

@@ -66,9 +66,9 @@ Instruction& emit_access(Decoder& d, const MemoryForm& form, const ptx::Operand&
 /// An access at a fixed place among the parameters or local variables is checked here, once. False if it is not one.
 bool emit_fixed_access(Decoder& d, MemoryForm form, const ptx::Operand& address, std::array<Operand, 4> values) {
   const std::optional<Place> place = d.place_of(address.name);
-  if (!place || address.value > INT32_MAX || static_cast<s64>(address.value) + form.bytes() > place->slot.bytes)
+  if (!place || address.value > INT32_MAX || static_cast<s64>(address.value) + form.bytes() > place->range.bytes)
     return false;
-  const s64 offset = place->slot.offset + static_cast<s64>(address.value);
+  const s64 offset = place->range.offset + static_cast<s64>(address.value);
   const bool reads = form.kind == AccessKind::read;
   const bool in_frame = place->kind == Place::Kind::frame;
   if (in_frame ? offset % form.element_bytes != 0 : !reads) return false;
@@ -102,7 +102,7 @@ void decode_atomic(Decoder& d) {
   MemoryForm form = take_form(d, AccessKind::atomic);
   if (form.elements > 1) throw Unsupported{};
   const bool compares = d.opcode.has_any({"cas"});
-  form.settles = d.opcode.has_any({"cas", "min", "max", "exch", "or", "and"});
+  form.tolerates_stale_read = d.opcode.has_any({"cas", "min", "max", "exch", "or", "and"});
   form.exchanges = d.opcode.has_any({"cas", "exch", "inc"});
   const Combine combine = take_combiner(d.opcode);
   const std::size_t address = d.opcode.name() == "atom" ? 1 : 0;
@@ -129,7 +129,7 @@ bool decode_local_address(Decoder& d) {
   if (d.operand_count() != 3 || d.operand(2).kind != Kind::integer || d.operand(2).value > INT32_MAX) return false;
   if (!d.operand(1).name.starts_with("%SP") || d.opcode.type() != Type{Type::Kind::unsigned_integer, 64}) return false;
   const std::optional<Place> frame = d.place_of(d.operand(1).name);
-  const int region = frame ? d.local_variable(frame->slot.offset + static_cast<s64>(d.operand(2).value), true) : 0;
+  const int region = frame ? d.local_variable(frame->range.offset + static_cast<s64>(d.operand(2).value), true) : 0;
   if (region != 0) d.finish(d.compute(local_address, {}, region));
   return region != 0;
 }

@@ -29,39 +29,39 @@ T reciprocal(T a) {
   return 1 / a;
 }
 template <class T>
-T root(T a) {
+T sqrt(T a) {
   return std::sqrt(a);
 }
 template <class T>
-T reciprocal_root(T a) {
+T rsqrt(T a) {
   return static_cast<T>(1 / std::sqrt(double{a}));
 }
 template <class T>
-T sine(T a) {
+T sin(T a) {
   return std::sin(a);
 }
 template <class T>
-T cosine(T a) {
+T cos(T a) {
   return std::cos(a);
 }
 template <class T>
-T tangent_h(T a) {
+T tanh(T a) {
   return std::tanh(a);
 }
 template <class T>
-T power_of_two(T a) {
+T exp2(T a) {
   return std::exp2(a);
 }
 template <class T>
-T logarithm(T a) {
+T log2(T a) {
   return std::log2(a);
 }
 template <class T>
-T negated(T a) {
+T negate(T a) {
   return -a;
 }
 template <class T>
-T magnitude(T a) {
+T abs(T a) {
   return std::abs(a);
 }
 
@@ -83,11 +83,11 @@ T zero_if_below(T result, T size, T least) {
   return std::abs(size) < least ? std::copysign(T{0}, result) : result;
 }
 
-double not_negative(double a) { return a > 0 || std::isnan(a) ? a : 0; }
+double relu(double a) { return a > 0 || std::isnan(a) ? a : 0; }
 u64 with_sign(u64 sign_of, u64 value, u64 sign) { return (value & ~sign) | (sign_of & sign); }
 
 /// The hardware multiplies by a reciprocal, which it flushes to zero.
-float divide_roughly(float a, float b) { return std::abs(b) > 0x1p126F ? a * std::copysign(0.0F, b) : a / b; }
+float divide_approx(float a, float b) { return std::abs(b) > 0x1p126F ? a * std::copysign(0.0F, b) : a / b; }
 
 /// The product of two halves is exact in a double. The sum is rounded to odd, so that rounding it again is safe.
 double fused_for_halves(double a, double b, double c) {
@@ -140,16 +140,16 @@ constexpr Rule rules[] = {
     {"mad", 3, fused<true>, fused<false>},
     {"min", 2, lanewise<minimum<float>>, lanewise<minimum<double>>},
     {"max", 2, lanewise<maximum<float>>, lanewise<maximum<double>>},
-    {"neg", 1, lanewise<negated<float>>, lanewise<negated<double>>},
-    {"abs", 1, lanewise<magnitude<float>>, lanewise<magnitude<double>>},
+    {"neg", 1, lanewise<negate<float>>, lanewise<negate<double>>},
+    {"abs", 1, lanewise<abs<float>>, lanewise<abs<double>>},
     {"rcp", 1, lanewise<reciprocal<float>>, lanewise<reciprocal<double>>},
-    {"sqrt", 1, lanewise<root<float>>, lanewise<root<double>>},
-    {"rsqrt", 1, lanewise<reciprocal_root<float>>, lanewise<reciprocal_root<double>>},
-    {"sin", 1, lanewise<sine<float>>, nullptr},
-    {"cos", 1, lanewise<cosine<float>>, nullptr},
-    {"lg2", 1, lanewise<logarithm<float>>, nullptr},
-    {"ex2", 1, lanewise<power_of_two<float>>, lanewise<power_of_two<double>>},
-    {"tanh", 1, lanewise<tangent_h<float>>, lanewise<tangent_h<double>>},
+    {"sqrt", 1, lanewise<sqrt<float>>, lanewise<sqrt<double>>},
+    {"rsqrt", 1, lanewise<rsqrt<float>>, lanewise<rsqrt<double>>},
+    {"sin", 1, lanewise<sin<float>>, nullptr},
+    {"cos", 1, lanewise<cos<float>>, nullptr},
+    {"lg2", 1, lanewise<log2<float>>, nullptr},
+    {"ex2", 1, lanewise<exp2<float>>, lanewise<exp2<double>>},
+    {"tanh", 1, lanewise<tanh<float>>, lanewise<tanh<double>>},
 };
 
 struct Modifiers {
@@ -160,11 +160,11 @@ struct Modifiers {
 Handler handler_for(const Rule& rule, Type type, const Modifiers& modifiers) {
   if (type.is_half() && rule.inputs == 3) return lanewise<fused_for_halves>;
   if (type != f32) return rule.wide;
-  return rule.name == "div" && modifiers.approximate ? lanewise<divide_roughly> : rule.single;
+  return rule.name == "div" && modifiers.approximate ? lanewise<divide_approx> : rule.single;
 }
 
 /// Under .ftz, a product or quotient is flushed if it is too small before it loses bits to being subnormal, even
-/// where that would round it up to a normal value. The same operation on a larger scale tells.
+/// where that would round it up to a normal value. Repeating the operation at a larger scale detects that.
 Operand flush_early(Decoder& d, Handler handler, Type type, Rounding rounding, std::array<Operand, 3> in,
                     Operand value) {
   const auto number = [&](double real) {
@@ -181,7 +181,7 @@ Operand flush_early(Decoder& d, Handler handler, Type type, Rounding rounding, s
 }
 
 Operand decode_part(Decoder& d, const Rule& rule, Type type, const Modifiers& modifiers, int part) {
-  // The rough reciprocals of a double use and give its upper half only.
+  // The approximate reciprocals of a double use and give its upper half only.
   const bool upper_half = type == f64 && modifiers.approximate && modifiers.flushes;
   const auto upper = [&](Operand value) {
     return upper_half ? d.compute(steps::bit_and, {value, d.constant(~u64{UINT32_MAX})}) : value;
@@ -198,7 +198,7 @@ Operand decode_part(Decoder& d, const Rule& rule, Type type, const Modifiers& mo
     value = flush_early(d, handler, type, modifiers.rounding, in, value);
   }
   if (modifiers.keeps_nan) value = d.compute(GRIDSTRIDE_FOR_REAL(type, keeping_nan), {value, in[0], in[1]});
-  if (modifiers.rectifies) value = d.compute(lanewise<not_negative>, {value});
+  if (modifiers.rectifies) value = d.compute(lanewise<relu>, {value});
   if (modifiers.saturates) value = steps::saturate(d, value, type);
   if (type.is_half()) value = steps::narrow(d, value, type);
   return upper(modifiers.flushes ? steps::flush(d, value, type) : value);

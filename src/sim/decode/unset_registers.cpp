@@ -24,16 +24,16 @@ std::size_t result_count(const Instruction& instruction) {
 /// Follows one instruction. Returns its inputs that may be unset, one bit an operand.
 unsigned follow(const Instruction& instruction, Flags& unset) {
   const std::size_t results = result_count(instruction);
-  unsigned doubtful = 0;
+  unsigned maybe_unset = 0;
   for (std::size_t index = results; index < instruction.operands.size(); ++index) {
     const Operand input = instruction.operands[index];
-    if (input.is_constant == 0 && unset[input.row]) doubtful |= 1U << index;
+    if (input.is_constant == 0 && unset[input.row]) maybe_unset |= 1U << index;
   }
   for (std::size_t index = 0; index < results; ++index) {
     const Operand result = instruction.operands[index];
-    if (result.is_constant == 0) unset[result.row] = instruction.run == steps::copy && doubtful != 0;
+    if (result.is_constant == 0) unset[result.row] = instruction.run == steps::copy && maybe_unset != 0;
   }
-  return doubtful;
+  return maybe_unset;
 }
 
 /// Passing a value on is no fault: a lane may well give __shfl_sync a variable that only another lane has set.
@@ -66,9 +66,9 @@ void watch_unset_registers(Function& function) {
     Flags unset = at_start[pc];
     for (;; ++pc) {
       Instruction& instruction = code[pc];
-      const unsigned doubtful = follow(instruction, unset);
-      for (const int index : Lanes{doubtful}) marked.insert(instruction.operands[index].row);
-      if (instruction.flow == Flow::next && uses_value(instruction)) instruction.doubtful |= doubtful;
+      const unsigned maybe_unset = follow(instruction, unset);
+      for (const int index : Lanes{maybe_unset}) marked.insert(instruction.operands[index].row);
+      if (instruction.flow == Flow::next && uses_value(instruction)) instruction.maybe_unset |= maybe_unset;
       if (ends_block(instruction.flow)) break;
     }
     for (const int target : successors(code[pc])) {

@@ -37,7 +37,7 @@ void Block::start(std::int64_t block_number) {
 
 bool Block::run() {
   for (Observer* observer : machine.observers) observer->entered(*this);
-  for (futile_waits = 0; futile_waits < patience;) {
+  for (futile_waits = 0; futile_waits < spin_limit;) {
     for (Warp& warp : warps) {
       warp.run();
       if (uses_partial_) release_partial_barriers();
@@ -88,7 +88,7 @@ void Block::release_partial_barriers() {
 /// No thread can run. If they wait for different things, that is a fault; they go on, so that others can be found.
 void Block::release_all() {
   bool forced = false;
-  for (Warp& warp : warps) forced |= force_meeting(warp);
+  for (Warp& warp : warps) forced |= force_collective(warp);
   if (forced) return;
 
   waiters_.clear();
@@ -160,8 +160,8 @@ bool Block::report_divergence(const std::vector<Waiter>& waiters) {
   return true;
 }
 
-/// NVIDIA's GPUs count a thread that has exited as arrived, and CUDA code leans on that with `if (i >= n) return;`.
-/// So in CUDA only a barrier that loses threads as its loop goes round is remarked on. OpenCL allows neither.
+/// NVIDIA's GPUs count a thread that has exited as arrived, and CUDA code relies on that with `if (i >= n) return;`.
+/// So in CUDA only a barrier that loses threads between iterations is reported. OpenCL allows neither.
 void Block::report_absentees(const std::vector<Waiter>& waiters) {
   const auto [warp, path] = waiters.front();
   if (value_of(*warp, *path, party_size) != 0) return;

@@ -13,7 +13,7 @@ namespace gridstride::sim {
 class Block {
  public:
   /// How often threads may find global memory unchanged before other blocks get a turn.
-  static constexpr int patience = 64;
+  static constexpr int spin_limit = 64;
 
   explicit Block(Machine& owner);
   Block(const Block&) = delete;

@@ -32,9 +32,9 @@ std::pair<int, bool> shuffle_source(Collective kind, int lane, std::uint64_t sel
 }
 
 /// Some waiting lanes that complete their collectives together.
-class Meeting {
+class Participants {
  public:
-  Meeting(Warp& warp, Mask lanes) : warp_(warp), lanes_(lanes) {
+  Participants(Warp& warp, Mask lanes) : warp_(warp), lanes_(lanes) {
     for (const Path& path : warp.paths()) {
       if ((path.lanes & lanes) == 0) continue;
       const Row& values = warp.read(path, warp.instruction(path).operands[value]);
@@ -146,12 +146,12 @@ Mask lanes_named(const Warp& warp, const Path& path) {
 
 }  // namespace
 
-void meet(Warp& warp, Path& path) {
+void arrive_at_collective(Warp& warp, Path& path) {
   path.state = Path::State::at_collective;
-  if ((lanes_named(warp, path) & warp.live & ~path.lanes) == 0) Meeting(warp, path.lanes).complete();
+  if ((lanes_named(warp, path) & warp.live & ~path.lanes) == 0) Participants(warp, path.lanes).complete();
 }
 
-bool meet_across_paths(Warp& warp) {
+bool complete_collectives(Warp& warp) {
   Mask waiting = 0;
   std::array<std::pair<Mask, int>, warp_size> requests{};
   for (const Path& path : warp.paths()) {
@@ -165,13 +165,13 @@ bool meet_across_paths(Warp& warp) {
     Mask peers = 0;
     for (const int other : Lanes{waiting}) peers |= requests[other] == requests[lane] ? bit(other) : 0;
     if ((requests[lane].first & warp.live & ~peers) != 0) continue;
-    Meeting(warp, peers).complete();
+    Participants(warp, peers).complete();
     return true;
   }
   return false;
 }
 
-bool force_meeting(Warp& warp) {
+bool force_collective(Warp& warp) {
   const auto& paths = warp.paths();
   const auto waiting = std::find_if(paths.begin(), paths.end(),
                                     [](const Path& path) { return path.state == Path::State::at_collective; });
@@ -188,7 +188,7 @@ bool force_meeting(Warp& warp) {
                                   to_string(*finding->thread), named, named & warp.live & ~waiting->lanes, other_line);
     finding->advice = "move it out of the branch, or take the mask from __ballot_sync(0xffffffff, condition) before it";
   }
-  Meeting(warp, waiting->lanes).complete();
+  Participants(warp, waiting->lanes).complete();
   return true;
 }
 

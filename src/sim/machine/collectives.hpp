@@ -6,12 +6,12 @@
 namespace gridstride::sim {
 
 /// Completes the collective that `path` has reached if it needs no other lanes, and otherwise leaves it waiting.
-void meet(Warp& warp, Path& path);
+void arrive_at_collective(Warp& warp, Path& path);
 
 /// Completes the collectives whose lanes have all arrived, by different branches or by exiting. False if none has.
-bool meet_across_paths(Warp& warp);
+bool complete_collectives(Warp& warp);
 
 /// For a block that is stuck: reports a collective that still waits, and completes it. False if none waits.
-bool force_meeting(Warp& warp);
+bool force_collective(Warp& warp);
 
 }  // namespace gridstride::sim

@@ -129,7 +129,7 @@ void report_unset(Warp& warp, int line, int region, const MemoryForm& form, int 
 
 void check_registers(Warp& warp, const Instruction& instruction) {
   Mask unset = 0;
-  for (const int operand : Lanes{instruction.doubtful}) {
+  for (const int operand : Lanes{instruction.maybe_unset}) {
     const Row& values = warp.read(instruction.operands[operand]);
     for (const int lane : Lanes{warp.active}) unset |= values[lane] == unset_marker ? bit(lane) : 0;
   }

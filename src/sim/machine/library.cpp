@@ -18,9 +18,9 @@ const Call& call_of(const Warp& warp, const Instruction& instruction) {
 }
 
 std::uint64_t argument(Warp& warp, const Instruction& instruction, std::size_t index, int lane) {
-  const std::vector<Slot>& slots = call_of(warp, instruction).arguments;
+  const std::vector<ByteRange>& ranges = call_of(warp, instruction).arguments;
   std::uint64_t value = 0;
-  if (index < slots.size()) std::memcpy(&value, warp.local(warp.local_base() + slots[index].offset, lane), 8);
+  if (index < ranges.size()) std::memcpy(&value, warp.local(warp.local_base() + ranges[index].offset, lane), 8);
   return value;
 }
 
@@ -33,8 +33,8 @@ void print(Warp& warp, const Instruction& instruction) {
     printed += result.text;
     if (std::ssize(printed) >= most_printed) printed += "\n(the rest is cut off)\n";
     const std::int32_t returned = warp.machine.launch.is_opencl ? 0 : result.arguments;
-    for (const Slot& slot : call_of(warp, instruction).results) {
-      std::memcpy(warp.local(warp.local_base() + slot.offset, lane), &returned, sizeof returned);
+    for (const ByteRange& range : call_of(warp, instruction).results) {
+      std::memcpy(warp.local(warp.local_base() + range.offset, lane), &returned, sizeof returned);
     }
   }
 }

@@ -8,11 +8,11 @@
 namespace gridstride::sim {
 namespace {
 
-constexpr int ticks_between_looks = 1024;
+constexpr int ticks_between_checks = 1024;
 // As on an H100. Blocks that wait for more than these would hang there too.
 constexpr std::int64_t multiprocessors = 132;
-constexpr std::int64_t threads_a_multiprocessor = 2048;
-constexpr std::int64_t blocks_a_multiprocessor = 32;
+constexpr std::int64_t threads_per_multiprocessor = 2048;
+constexpr std::int64_t blocks_per_multiprocessor = 32;
 
 /// The caller may round another way or flush subnormals, and a kernel must not see that.
 class DefaultArithmetic {
@@ -46,7 +46,7 @@ bool Machine::run(std::int64_t first_block, std::int64_t end_block) {
 
 void Machine::run_blocks(std::int64_t next, std::int64_t end) {
   const std::int64_t most_resident =
-      multiprocessors * std::min(blocks_a_multiprocessor, threads_a_multiprocessor / launch.block.count());
+      multiprocessors * std::min(blocks_per_multiprocessor, threads_per_multiprocessor / launch.block.count());
   const auto completes = [&](Block& block) {
     const bool finished = block.run();
     finished_blocks_ += finished ? 1 : 0;
@@ -69,12 +69,12 @@ void Machine::stop_if_faulted() const {
   if (mode == Mode::run && !findings.empty()) throw Stop{};
 }
 
-void Machine::look_up(const Warp& warp) {
-  ticks_left_ = ticks_between_looks;
+void Machine::check_for_stop(const Warp& warp) {
+  ticks_left_ = ticks_between_checks;
   stop_if_faulted();
   if (launch.stop.stop_requested()) fail(ErrorKind::device, "the simulation was stopped on request");
   const double seconds = clock_.seconds();
-  if (std::exchange(finished_at_last_look_, finished_blocks_) != finished_blocks_) last_finish_seconds_ = seconds;
+  if (std::exchange(finished_at_last_check_, finished_blocks_) != finished_blocks_) last_finish_seconds_ = seconds;
   if (seconds < launch.timeout_seconds) return;
 
   const bool progressing = finished_blocks_ > 0 && last_finish_seconds_ > seconds / 2;

@@ -31,7 +31,7 @@ class Machine {
   /// Called after each straight run of instructions.
   void tick(const Warp& warp, int executed) {
     thread_instructions += executed;
-    if (--ticks_left_ <= 0) look_up(warp);
+    if (--ticks_left_ <= 0) check_for_stop(warp);
   }
   void looped(int line) { loop_line_ = line; }
 
@@ -54,7 +54,7 @@ class Machine {
   struct Stop {};
 
   void run_blocks(std::int64_t next, std::int64_t end);
-  void look_up(const Warp& warp);
+  void check_for_stop(const Warp& warp);
   void stop_if_faulted() const;
 
   Stopwatch clock_;
@@ -62,7 +62,7 @@ class Machine {
   int loop_line_ = 0;
   double last_finish_seconds_ = 0;
   std::int64_t finished_blocks_ = 0;
-  std::int64_t finished_at_last_look_ = 0;
+  std::int64_t finished_at_last_check_ = 0;
   std::unique_ptr<Block> spare_;
 };
 

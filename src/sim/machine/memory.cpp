@@ -69,12 +69,12 @@ void Memory::pass_arguments(const Code& code) {
       regions.push_back(
           {.layout = argument.shared, .space = Space::shared, .bytes = argument.shared_bytes, .starts_unset = true});
     }
-    const Slot slot = code.parameters[index];
-    if (std::ssize(bytes) > slot.bytes) {
+    const ByteRange range = code.parameters[index];
+    if (std::ssize(bytes) > range.bytes) {
       fail(ErrorKind::argument, "argument {} has {} bytes, but the compiled kernel takes {}", index + 1, bytes.size(),
-           slot.bytes);
+           range.bytes);
     }
-    std::copy(bytes.begin(), bytes.end(), regions[code.parameter_region].data + slot.offset);
+    std::copy(bytes.begin(), bytes.end(), regions[code.parameter_region].data + range.offset);
   }
 }
 

@@ -18,7 +18,7 @@ struct Access {
   Mask lanes = 0;
   Mask refused = 0;        ///< further lanes, which were out of bounds or misaligned
   Mask changed = 0;        ///< lanes that wrote something other than what was there
-  bool continues = false;  ///< the instruction's other lanes went to a region already told of
+  bool continues = false;  ///< the instruction's other lanes went to a region that was already reported
   std::array<std::int64_t, warp_size> offsets;
 };
 
@@ -30,7 +30,7 @@ class Observer {
   Observer(const Observer&) = delete;
   Observer& operator=(const Observer&) = delete;
 
-  /// A block starts, or takes its turn again. All that follows is its doing.
+  /// A block starts, or takes its turn again. The events that follow are its own.
   virtual void entered(const Block& /*block*/) {}
   virtual void finished(const Block& /*block*/) {}
 

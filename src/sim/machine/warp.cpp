@@ -13,8 +13,8 @@
 namespace gridstride::sim {
 namespace {
 
-constexpr int iterations_a_turn = 1 << 14;
-// A loop is taken to be waiting for another thread when its polls see the same twice over, or change nothing for long.
+constexpr int iterations_per_turn = 1 << 14;
+// A loop counts as a spin-wait when its polls read the same values again, or change nothing for a long time.
 constexpr int identical_polls = 2;
 constexpr int fruitless_polls = 1 << 12;
 constexpr int most_stack_rows = 1 << 17;
@@ -130,10 +130,10 @@ void Warp::run() {
   for (Path& path : paths_) {
     if (path.state == Path::State::yielded) path.state = Path::State::ready;
   }
-  for (iterations_left_ = iterations_a_turn; iterations_left_ > 0;) {
+  for (iterations_left_ = iterations_per_turn; iterations_left_ > 0;) {
     if (Path* path = earliest_path()) {
       advance(*path);
-    } else if (!meet_across_paths(*this)) {
+    } else if (!complete_collectives(*this)) {
       return;
     }
   }
@@ -148,7 +148,7 @@ const Instruction& Warp::run_straight(Path& path) {
   int counted = 0;
   for (; next->flow == Flow::next; ++next) {
     counted += static_cast<int>(next->counted);
-    if (next->doubtful != 0) [[unlikely]]
+    if (next->maybe_unset != 0) [[unlikely]]
       check_registers(*this, *next);
     if (next->guarded) [[unlikely]] {
       active &= true_lanes(read(next->guard)) ^ (next->guard_negated ? all_lanes : 0);
@@ -174,7 +174,7 @@ void Warp::advance(Path& path) {
     case Flow::call: call(path, last); break;
     case Flow::leave: leave(path); break;
     case Flow::exit: retire(path); break;
-    case Flow::collective: meet(*this, path); break;
+    case Flow::collective: arrive_at_collective(*this, path); break;
     case Flow::barrier:
       path.state = Path::State::at_barrier;
       if (block.arrive(*this, path)) iterations_left_ = 0;
@@ -209,12 +209,12 @@ void Warp::repeat(Path& path, const Instruction& instruction) {
   polling_.previous = std::exchange(polling_.signature, 0);
   if (polling_.identical < identical_polls && ++polling_.fruitless < fruitless_polls) return;
   path.state = Path::State::yielded;
-  if (polling_.is_global) block.futile_waits += polling_.identical < identical_polls ? Block::patience : 1;
+  if (polling_.is_global) block.futile_waits += polling_.identical < identical_polls ? Block::spin_limit : 1;
   polling_ = {};
 }
 
-void Warp::copy_slots(const std::vector<Slot>& from, const Frame& source, const std::vector<Slot>& into,
-                      const Frame& destination) {
+void Warp::copy_ranges(const std::vector<ByteRange>& from, const Frame& source, const std::vector<ByteRange>& into,
+                       const Frame& destination) {
   for (std::size_t index = 0; index < std::min(from.size(), into.size()); ++index) {
     const int rows = (std::min(from[index].bytes, into[index].bytes) + 7) / 8;
     for (int row = 0; row < rows; ++row) {
@@ -256,7 +256,7 @@ void Warp::call(Path& path, const Instruction& instruction) {
   reserve(frame);
   std::for_each_n(written_locals_.begin() + 8 * frame.first_local, 8 * callee.local_rows,
                   [&](Mask& written) { written &= ~active; });
-  copy_slots(caller.calls[instruction.mode].arguments, path.top, callee.signature.arguments, frame);
+  copy_ranges(caller.calls[instruction.mode].arguments, path.top, callee.signature.arguments, frame);
 
   Path rest;
   if (active != path.lanes) rest = {path.lanes & ~active, Path::State::ready, path.top, path.callers};
@@ -270,7 +270,7 @@ void Warp::leave(Path& path) {
   path.callers.pop_back();
   const auto& functions = machine.code.functions;
   const Call& call = functions[path.top.function].calls[instruction(path).mode];
-  copy_slots(functions[callee.function].signature.results, callee, call.results, path.top);
+  copy_ranges(functions[callee.function].signature.results, callee, call.results, path.top);
   ++path.top.pc;
 }
 

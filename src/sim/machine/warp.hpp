@@ -32,8 +32,8 @@ struct Path {
 /// Negative if `a` is earlier in the program than `b`, and 0 if they are at the same place.
 int compare_places(const Path& a, const Path& b);
 
-/// Thirty-two threads. A branch may split them into paths. The earliest path always runs first, and the decoder
-/// has ordered the code so that the others are waiting where it will arrive: that is all reconvergence takes.
+/// Thirty-two threads. A branch may split them into paths. The path with the lowest program counter runs first
+/// (min-PC scheduling). The decoder orders the code so that the paths then reconverge as early as they can.
 class Warp {
  public:
   Warp(Block& owner, int index);
@@ -91,8 +91,8 @@ class Warp {
   void leave(Path& path);
   void retire(Path& path);
   void reserve(const Frame& frame);
-  void copy_slots(const std::vector<Slot>& from, const Frame& source, const std::vector<Slot>& into,
-                  const Frame& destination);
+  void copy_ranges(const std::vector<ByteRange>& from, const Frame& source, const std::vector<ByteRange>& into,
+                   const Frame& destination);
 
   std::vector<Path> paths_;
   Path* path_ = nullptr;

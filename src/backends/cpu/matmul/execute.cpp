@@ -1,6 +1,6 @@
-// Blocks of A and B are copied into the order in which the tile kernel reads them. A panel of A then stays in
-// the first-level cache while a block of B streams past it from the second. A product with few rows reads B once
-// where it lies, since packing would cost more than multiplying.
+// BLIS's method, with the roles of A and B exchanged. Blocks of A (MC x KC) and B (KC x NC) are packed into the order
+// in which the microkernel reads them. A micro-panel of A then stays in the L1 cache while a block of B streams past it
+// from L2. A product with few rows reads B once, in place, since packing would cost more than multiplying.
 
 #include "backends/plans/matmul.hpp"
 
@@ -16,15 +16,15 @@
 namespace gridstride::cpu {
 namespace {
 
-constexpr std::int64_t block_depth_bytes = 1536;     // Twelve rows of A fill half of a 32 KiB cache.
-constexpr std::int64_t block_columns = 256;          // A block of B is then 384 KiB.
-constexpr std::int64_t block_rows = 6144;            // Bounds the packed copy of A at 9 MiB.
+constexpr std::int64_t block_depth_bytes = 1536;     // KC. Twelve rows of A fill half of a 32 KiB cache.
+constexpr std::int64_t block_columns = 256;          // NC. A block of B is then 384 KiB.
+constexpr std::int64_t block_rows = 6144;            // MC. Bounds the packed copy of A at 9 MiB.
 constexpr std::int64_t least_shared_work = 1 << 20;  // Multiply-adds that repay waking a thread.
 constexpr std::int64_t thin_rows = 4;
 constexpr std::int64_t thin_columns = 2048;
 constexpr int most_tile_elements = 12 * 32;
 
-/// Copies `lines` x `steps` into panels of `width` lines, one step after another. Missing lines become zeros.
+/// Copies `lines` x `steps` into micro-panels of `width` lines, one step after another. Missing lines become zeros.
 template <class T>
 void pack(const T* from, OperandStrides strides, std::int64_t lines, std::int64_t steps, std::int64_t width, T* into) {
   const std::int64_t whole = lines / width * width;
@@ -161,8 +161,8 @@ class Product {
                          block.left + j, std::min<std::int64_t>(kernels_.columns, block.columns - j),
                          block.steps,    block.beta};
         if (tile.rows == kernels_.rows && tile.columns == kernels_.columns && g_.c.column == 1) {
-          kernels_.tile(tile.steps, a_panel, b_panel, alpha_, tile.beta, c_ + tile.top * g_.c.row + tile.left,
-                        g_.c.row);
+          kernels_.microkernel(tile.steps, a_panel, b_panel, alpha_, tile.beta, c_ + tile.top * g_.c.row + tile.left,
+                               g_.c.row);
         } else {
           multiply_edge(tile, a_panel, b_panel);
         }
@@ -172,7 +172,7 @@ class Product {
 
   void multiply_edge(const Block& tile, const T* a_panel, const T* b_panel) const {
     std::array<T, most_tile_elements> sums;
-    kernels_.tile(tile.steps, a_panel, b_panel, 1, 0, sums.data(), kernels_.columns);
+    kernels_.microkernel(tile.steps, a_panel, b_panel, 1, 0, sums.data(), kernels_.columns);
     for (std::int64_t i = 0; i < tile.rows; ++i) {
       for (std::int64_t j = 0; j < tile.columns; ++j)
         update(tile.top + i, tile.left + j, sums[i * kernels_.columns + j], tile.beta);

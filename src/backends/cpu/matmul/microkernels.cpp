@@ -16,8 +16,8 @@ namespace hn = hwy::HWY_NAMESPACE;
 constexpr int tile_rows = HWY_TARGET <= HWY_AVX3 ? 12 : 6;
 
 template <class T>
-void tile(std::int64_t steps, const T* HWY_RESTRICT a, const T* HWY_RESTRICT b, T alpha, T beta, T* c,
-          std::int64_t row_stride) {
+void microkernel(std::int64_t steps, const T* HWY_RESTRICT a, const T* HWY_RESTRICT b, T alpha, T beta, T* c,
+                 std::int64_t row_stride) {
   const hn::ScalableTag<T> d;
   const std::int64_t lanes = hn::Lanes(d);
   hn::Vec<decltype(d)> left[tile_rows];
@@ -31,7 +31,7 @@ void tile(std::int64_t steps, const T* HWY_RESTRICT a, const T* HWY_RESTRICT b, 
   }
 #pragma GCC unroll 2
   for (std::int64_t step = 0; step < steps; ++step, a += tile_rows, b += 2 * lanes) {
-    // B streams from the second-level cache, and the hardware alone fetches it too late.
+    // B streams from L2, and the hardware prefetcher alone fetches it too late.
     __builtin_prefetch(b + 16 * lanes);
     if (lanes * sizeof(T) == 64) __builtin_prefetch(b + 17 * lanes);
     const auto b_left = hn::Load(d, b);
@@ -99,7 +99,7 @@ void add_rows(std::int64_t steps, std::int64_t count, const T* weights, const T*
 
 template <class T>
 MatmulKernels<T> kernels() {
-  return {tile_rows, 2 * static_cast<int>(hn::Lanes(hn::ScalableTag<T>())), tile<T>, dot<T>, add_rows<T>};
+  return {tile_rows, 2 * static_cast<int>(hn::Lanes(hn::ScalableTag<T>())), microkernel<T>, dot<T>, add_rows<T>};
 }
 
 [[maybe_unused]] MatmulKernels<float> f32_kernels() { return kernels<float>(); }

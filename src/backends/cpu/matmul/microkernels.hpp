@@ -7,11 +7,11 @@ namespace gridstride::cpu {
 /// The inner loops of a product, for the widest SIMD that this processor has.
 template <class T>
 struct MatmulKernels {
-  int rows;  ///< of the tile that `tile` keeps in registers
-  int columns;
+  int rows;     ///< MR, of the tile that the microkernel keeps in registers
+  int columns;  ///< NR
 
   /// c = alpha * a @ b + beta * c for one whole tile. `a` and `b` are packed: `rows` or `columns` values a step.
-  void (*tile)(std::int64_t steps, const T* a, const T* b, T alpha, T beta, T* c, std::int64_t row_stride);
+  void (*microkernel)(std::int64_t steps, const T* a, const T* b, T alpha, T beta, T* c, std::int64_t row_stride);
 
   T (*dot)(std::int64_t count, const T* x, const T* y);
 

@@ -11,7 +11,8 @@ inline bool is_capturing(const Stream& stream) {
   return driver().cuStreamIsCapturing.unchecked(stream.native(), &status) != 0 || status != 0;
 }
 
-/// While any thread captures a graph, calls such as loading code or asking about an event spoil it. This allows them.
+/// While any thread captures a graph, calls such as loading code or asking about an event invalidate the capture. This
+/// allows them.
 /// Destructors need it too, since a garbage collector may run one in the midst of a capture.
 class RelaxedCapture {
  public:

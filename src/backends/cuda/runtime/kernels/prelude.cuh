@@ -14,7 +14,7 @@ using f64 = double;
 constexpr int warp_size = 32;
 constexpr u32 all_lanes = 0xffffffff;
 
-// For a kernel launched with `programmatic_dependent_launch`: returns once the kernels ahead of it have ended.
+// For a kernel launched with `programmatic_dependent_launch`: returns once the kernels ahead of it have completed.
 __device__ inline void grid_dependency_wait() {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" ::: "memory");

@@ -1,4 +1,4 @@
-// Stores its own argument. See cuda/send.hpp for why.
+// Stores its own argument. Unlike a copy from the host, that can be captured in a graph with its data.
 
 #include "backends/cuda/runtime/kernels/prelude.cuh"
 
