@@ -14,19 +14,18 @@ Progress::~Progress() {
   if (shown_) std::fprintf(stderr, "\r%70s\r", "");
 }
 
-void Progress::advance(std::int64_t bytes) {
-  done_ += bytes;
+void Progress::show(std::int64_t done) {
   const Clock::time_point now = Clock::now();
   if (now - drawn_ < std::chrono::milliseconds(200) || isatty(STDERR_FILENO) == 0) return;
   drawn_ = now;
   shown_ = true;
 
   constexpr std::int64_t width = 24;
-  const std::int64_t done = std::min(done_, total_);
+  const std::int64_t part = std::min(done, total_);
   const std::string bar =
       total_ == 0 ? ""
-                  : fmt::format(" [{:<{}}] {:3}%", std::string(done * width / total_, '#'), width, done * 100 / total_);
-  const double gigabytes = static_cast<double>(done_) / 1e9;
+                  : fmt::format(" [{:<{}}] {:3}%", std::string(part * width / total_, '#'), width, part * 100 / total_);
+  const double gigabytes = static_cast<double>(done) / 1e9;
   fmt::print(stderr, "\r{}{} {:.1f} GB, {:.2f} GB/s ", label_, bar, gigabytes,
              gigabytes / std::chrono::duration<double>(now - start_).count());
 }

@@ -15,14 +15,14 @@ class Progress {
   Progress(const Progress&) = delete;
   Progress& operator=(const Progress&) = delete;
 
-  void advance(std::int64_t bytes);
+  /// `done` is the bytes so far.
+  void show(std::int64_t done);
 
  private:
   using Clock = std::chrono::steady_clock;
 
   std::string label_;
   std::int64_t total_;
-  std::int64_t done_ = 0;
   bool shown_ = false;
   Clock::time_point start_ = Clock::now();
   Clock::time_point drawn_ = start_;

@@ -6,13 +6,13 @@
 #include <charconv>
 #include <cmath>
 
+#include "gridstride/bins.hpp"
 #include "gridstride/error.hpp"
 
 namespace gridstride::cli {
 namespace {
 
 constexpr std::size_t most_open_inputs = 16;
-constexpr std::int64_t most_default_bins = 1 << 24;
 
 [[noreturn]] void refuse(const std::string& message) { throw Error(ErrorKind::argument, "histogram: " + message); }
 
@@ -54,27 +54,19 @@ std::size_t use_for(std::size_t dimension, std::size_t dimensions, std::size_t u
 }
 
 /// Expressions of positions alone take their shape from the arrays, so then all are kept.
-void drop_unused_arrays(HistogramInput& input) {
+void drop_unused_arrays(StreamedSamples& samples) {
+  std::vector<NamedArray> no_values;
+  for (const auto& [name, array] : samples.inputs) no_values.push_back({name, Array::empty({0, 1}, array.dtype())});
   std::vector<std::string> used;
-  for (const std::string& text : input.expressions) {
-    std::ranges::copy(summarize_map(text, input.none().inputs, {.shape = Shape{0, 1}}).names, std::back_inserter(used));
+  for (const std::string& text : samples.expressions) {
+    std::ranges::copy(summarize_map(text, no_values, {.shape = Shape{0, 1}}).names, std::back_inserter(used));
   }
   if (used.empty()) return;
-  std::erase_if(input.arrays, [&](const HistogramArray& array) {
-    const bool unused = std::ranges::count(used, array.name()) == 0;
-    if (unused) warn(fmt::format("the expression does not use {}", array.name()));
+  std::erase_if(samples.inputs, [&](const NamedStreamedArray& input) {
+    const bool unused = std::ranges::count(used, input.name) == 0;
+    if (unused) warn(fmt::format("the expression does not use {}", input.name));
     return unused;
   });
-}
-
-/// One bin a value, within the range if that is given in whole numbers.
-std::optional<Bins> per_value_bins(DType type, const std::optional<Range>& range) {
-  std::optional<Bins> all = Bins::per_value(type);
-  if (!all || !range) return all;
-  const double width = range->high - range->low;
-  const bool is_whole = range->low == std::floor(range->low) && width == std::floor(width);
-  if (!is_whole || width < 1 || width > static_cast<double>(all->count)) return std::nullopt;
-  return Bins{static_cast<std::int64_t>(width), range};
 }
 
 }  // namespace
@@ -99,12 +91,12 @@ void HistogramRequest::add_to(Command& command) {
   reader.add_to(command);
 }
 
-std::vector<HistogramInput> HistogramRequest::open_inputs() {
+std::vector<StreamedSamples> HistogramRequest::open_inputs() {
   if (sources.empty() && (expressions.empty() || weights.empty()))
     refuse("name an array to count, such as data.npy or random:u8:1e6");
   if (expressions.size() > 1 && !joint) refuse("several --of need --joint, which makes each a dimension");
   const bool side_by_side = joint || !expressions.empty();
-  std::vector<HistogramInput> inputs(side_by_side ? 1 : sources.size());
+  std::vector<StreamedSamples> inputs(side_by_side ? 1 : sources.size());
   if (!weights.empty() && weights.size() != inputs.size()) {
     refuse(side_by_side ? "give --weights once"
                         : fmt::format("give --weights once for each of the {} arrays", sources.size()));
@@ -113,31 +105,31 @@ std::vector<HistogramInput> HistogramRequest::open_inputs() {
   const bool any_order = !side_by_side && weights.empty() && axis.empty();
   const auto order = any_order ? ChunkReader::Order::any : ChunkReader::Order::row_major;
   for (std::size_t k = 0; k < inputs.size(); ++k) {
-    HistogramInput& input = inputs[k];
+    StreamedSamples& input = inputs[k];
     std::string source;
     for (const std::string& word : side_by_side ? sources : std::vector{sources[k]}) {
       const std::size_t equals = expressions.empty() ? std::string::npos : word.find('=');
       if (!expressions.empty() && equals == std::string::npos)
         refuse(fmt::format("with --of, name each array, as in x={}", word));
       source = word.substr(equals + 1);
-      input.arrays.emplace_back(word.substr(0, equals), [this, source, order] { return reader.open(source, order); });
+      const auto open = [this, source, order] { return reader.open(source, order); };
+      input.inputs.push_back({word.substr(0, equals), StreamedArray::opened_by(open)});
     }
     input.expressions = expressions;
     drop_unused_arrays(input);
     input.columns_are_dimensions = joint && expressions.empty() && sources.size() == 1;
-    if (input.columns_are_dimensions && input.arrays[0].shape().value_or(Shape{}).size() < 2) {
+    if (input.columns_are_dimensions && input.inputs[0].array.shape().value_or(Shape{}).size() < 2) {
       refuse(fmt::format("--joint needs several arrays, or a table with a column for each dimension; {} is one list",
                          source));
     }
-    input.has_weights = !weights.empty();
-    if (input.has_weights) {
+    if (!weights.empty()) {
       const std::string word = weights[k];
       const bool is_column = !names_array(word) && !reader.columns().empty();
-      input.arrays.emplace_back("", [this, word, source, is_column] {
+      input.weights = StreamedArray::opened_by([this, word, source, is_column] {
         return is_column ? reader.open_columns(source, {word}) : reader.open_columns(word, {});
       });
     }
-    if (k >= most_open_inputs) std::ranges::for_each(input.arrays, &HistogramArray::close);
+    if (k >= most_open_inputs) std::ranges::for_each(input.arrays(), &StreamedArray::close);
   }
   return inputs;
 }
@@ -158,8 +150,6 @@ std::vector<Bins> HistogramRequest::bins_for(const std::vector<DType>& types) {
   }
 
   std::vector<Bins> chosen(dimensions);
-  std::vector<Bins> by_value(dimensions);
-  double by_value_total = 1;
   for (std::size_t d = 0; d < dimensions; ++d) {
     Bins& own = chosen[d];
     if (bincount) own = {.count = 1, .bincount = true};
@@ -170,10 +160,8 @@ std::vector<Bins> HistogramRequest::bins_for(const std::vector<DType>& types) {
       own.range = {parse<double>("--range", ranges[at], "two numbers"),
                    parse<double>("--range", ranges[at + 1], "two numbers")};
     }
-    by_value[d] = per_value_bins(types[d], own.range).value_or(own);
-    by_value_total *= static_cast<double>(by_value[d].count);
   }
-  return bins.empty() && edges.empty() && !bincount && by_value_total <= most_default_bins ? by_value : chosen;
+  return bins.empty() && edges.empty() && !bincount ? per_value_bins(types, chosen) : chosen;
 }
 
 Axes HistogramRequest::axes() const {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "common/arrays.hpp"
-#include "histogram/input.hpp"
+#include "gridstride/stream.hpp"
 
 namespace gridstride::cli {
 
@@ -25,7 +25,7 @@ struct HistogramRequest {
   void add_to(Command& command);
 
   /// One for each array that adds to the result.
-  std::vector<HistogramInput> open_inputs();
+  std::vector<StreamedSamples> open_inputs();
 
   /// `types` has one for each dimension.
   std::vector<Bins> bins_for(const std::vector<DType>& types);

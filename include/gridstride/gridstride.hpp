@@ -1,6 +1,7 @@
 #pragma once
 
 #include "gridstride/array.hpp"
+#include "gridstride/bins.hpp"
 #include "gridstride/check.hpp"
 #include "gridstride/device.hpp"
 #include "gridstride/dtype.hpp"
@@ -18,8 +19,11 @@
 #include "gridstride/matmul.hpp"
 #include "gridstride/message.hpp"
 #include "gridstride/plot.hpp"
+#include "gridstride/saved_histogram.hpp"
 #include "gridstride/settings.hpp"
 #include "gridstride/shape.hpp"
+#include "gridstride/slabs.hpp"
+#include "gridstride/stream.hpp"
 #include "gridstride/summary.hpp"
 #include "gridstride/sweep.hpp"
 #include "gridstride/timing.hpp"

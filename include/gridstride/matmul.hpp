@@ -31,6 +31,35 @@ Array matmul(const Array& a, const Array& b, const MatmulOptions& options = {});
 /// The shape of a @ b. Throws if they cannot be multiplied.
 Shape matmul_shape(const Shape& a, const Shape& b);
 
+/// The type of a @ b, or of both cast to `cast`.
+DType matmul_dtype(DType a, DType b, std::optional<DType> cast = {});
+
+/// The size of a @ b, for Device::best_for.
+Work matmul_work(const Array& a, const Array& b);
+
+/// `batches` products of m x k by k x n.
+struct MatmulSize {
+  std::int64_t m = 1;
+  std::int64_t n = 1;
+  std::int64_t k = 1;
+  std::int64_t batches = 1;
+};
+
+/// A GPU as another library describes it, so that asking about one loads no driver.
+struct GpuArchitecture {
+  enum class Vendor : std::uint8_t { nvidia, other };
+
+  Vendor vendor = Vendor::other;
+  int major = 0;  ///< of the compute capability
+  int minor = 0;
+};
+
+/// Below this, the host takes longer to queue gridstride's kernels than a GPU takes over the vendor's.
+inline constexpr double least_multiply_adds_to_beat_vendor = 1e9;
+
+/// Whether `matmul` of f32 is expected to beat the vendor's library at f32's full accuracy, so without TF32.
+bool is_faster_than_vendor(const MatmulSize& size, const GpuArchitecture& gpu);
+
 /// Holds each element of `product` to the error bound of a plain dot product, against sums in a wider type.
 Verdict verify_matmul(const Array& a, const Array& b, const Array& product);
 

@@ -70,14 +70,9 @@ def _typed_edges(low: Any, high: Any, count: int, values: AnyArray | None) -> np
     if low == high:
         low, high = low - 0.5, high + 0.5
     worked_in = np.result_type(low, high, 1.0)
-    first, last = worked_in.type(low), worked_in.type(high)
-    # As numpy.linspace, which alone takes longer than counting a small array.
-    edges: np.ndarray[Any, Any] = np.arange(count + 1, dtype=worked_in) * ((last - first) / count) + first
-    edges[-1] = last
-    if values is None:
-        return edges
-    edges = edges.astype(np.result_type(np.result_type(low, high, _edge_source(values)), 1.0), copy=False)
-    if np.count_nonzero(edges[:-1] < edges[1:]) < count:
+    own = worked_in if values is None else np.result_type(np.result_type(low, high, _edge_source(values)), 1.0)
+    edges = to_numpy(_native.even_edges(count, float(low), float(high), type_name(worked_in), type_name(own)))
+    if values is not None and np.count_nonzero(edges[:-1] < edges[1:]) < count:
         raise ValueError(f"histogram: the range {low} to {high} is too narrow for {count} bins in {edges.dtype}")
     return edges
 

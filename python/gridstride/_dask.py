@@ -18,7 +18,6 @@ from gridstride._arguments import AnyArray, Shape, numpy_type, type_name
 from gridstride._bins import Bins, on_host
 from gridstride._counting import Job
 from gridstride._libraries import DASK, HOST, library_of
-from gridstride._matmul import product_type
 from gridstride._streaming import stand_in
 
 
@@ -98,7 +97,7 @@ def count(job: Job) -> tuple[AnyArray, list[AnyArray]]:
     side = int(job.joint and dimensions[0].size != 0)
     nothing = [np.zeros((side,) * max(array.ndim, 1), array.dtype) for array in dimensions + weights]
     trial = replace(job, dimensions=nothing[: len(dimensions)], weights=nothing[-1] if weights else None, device=None)
-    sample, known_edges = _counting.count(replace(trial, density=False))
+    sample, known_edges = _count_now(replace(trial, density=False))
 
     arrays = _alike(dimensions + weights)
     rank = arrays[0].ndim
@@ -136,6 +135,10 @@ def count(job: Job) -> tuple[AnyArray, list[AnyArray]]:
     return _density(counts, edges) if job.density else counts, edges
 
 
+def _count_now(job: Job) -> tuple[AnyArray, list[AnyArray]]:
+    return _counting.count(job, job.library())
+
+
 def _ends(values: AnyArray) -> AnyArray:
     """For each chunk, along a new last axis: whether it has values, its least and its greatest."""
     axes = range(values.ndim)
@@ -153,13 +156,13 @@ def _ends_of_chunk(chunk: AnyArray) -> AnyArray:
 
 def _settle_bins(bins: Sequence[Bins], joint: bool, ends: list[AnyArray]) -> list[Bins]:
     """The bins that one machine would choose, which only the least and the greatest values decide."""
-    counts, edges = _counting.count(Job([each[each[..., 0] != 0][:, 1:] for each in ends], bins, joint=joint))
+    counts, edges = _count_now(Job([each[each[..., 0] != 0][:, 1:] for each in ends], bins, joint=joint))
     return [Bins(edges=each) for each in edges] or [Bins(len(counts), is_bincount=True)]
 
 
 def _count_chunk(job: Job, bins: list[Bins], *chunks: AnyArray) -> AnyArray:
     weights = chunks[len(bins)] if len(chunks) > len(bins) else None
-    counts, _ = _counting.count(replace(job, dimensions=list(chunks[: len(bins)]), bins=bins, weights=weights))
+    counts, _ = _count_now(replace(job, dimensions=list(chunks[: len(bins)]), bins=bins, weights=weights))
     kept = [1 if axis in (job.axes or ()) else extent for axis, extent in enumerate(chunks[0].shape)]
     return counts.reshape(*kept, *counts.shape[-len(bins) :])
 
@@ -181,7 +184,7 @@ def matmul(x1: Any, x2: Any, cast: str | None, fma: bool, device: str | None) ->
     a, b = _lazy(x1), _lazy(x2)
     if not any(math.isnan(extent) for extent in a.shape + b.shape):
         _native.matmul_shape(a.shape, b.shape)
-    result_type = product_type(type_name(a.dtype), type_name(b.dtype), cast)
+    result_type = _native.product_type(type_name(a.dtype), type_name(b.dtype), cast)
     # Partial sums of 16-bit floats stay in float32, so that the result is rounded once.
     part_type = "float32" if result_type.endswith("16") else result_type
     left = a[None, :] if a.ndim == 1 else a

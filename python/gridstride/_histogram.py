@@ -10,7 +10,7 @@ from gridstride import _bins
 from gridstride._arguments import AnyArray, Integers, Shape, has_length, integer, integers
 from gridstride._counting import Job, count
 from gridstride._devices import DeviceLike, device_id
-from gridstride._libraries import HOST, as_array
+from gridstride._libraries import DASK, HOST, as_array
 
 
 def histogram(
@@ -51,7 +51,7 @@ def histogram(
         raise ValueError("histogram: accumulate cannot go with an estimator, which gives each call other bins")
     cut = _bins.for_histogram(values, bins, range, weights is not None)
     job = Job([values], [cut], weights, axes, bool(density), False, device_id(device), out, accumulate)
-    counts, edges = count(job)
+    counts, edges = _count(job)
     return counts, edges[0]
 
 
@@ -88,7 +88,7 @@ def histogramdd(
             raise ValueError(f"histogram: `{what}` has {len(given)} entries, but the sample has {number} dimensions")
     cuts = [_bins.for_dimension(*pair, k) for k, pair in enumerate(zip(each_bins, each_range, strict=True))]
     weights = _weights_for(shape, weights, axes)
-    return count(Job(dimensions, cuts, weights, axes, bool(density), True, device_id(device), out, accumulate))
+    return _count(Job(dimensions, cuts, weights, axes, bool(density), True, device_id(device), out, accumulate))
 
 
 def histogram2d(
@@ -154,8 +154,22 @@ def bincount(
     if is_empty and not hasattr(x, "dtype"):
         values = values.astype(np.intp)
     cut = _bins.Bins(max(least, 1), is_bincount=True)
-    counts, _ = count(Job([values], [cut], _weights_for(values.shape, weights, axes), axes, device=device_id(device)))
+    counts, _ = _count(Job([values], [cut], _weights_for(values.shape, weights, axes), axes, device=device_id(device)))
     return counts[..., :least] if is_empty else counts
+
+
+def _count(job: Job) -> tuple[AnyArray, list[AnyArray]]:
+    if job.accumulate and (job.out is None or job.density):
+        raise ValueError("histogram: accumulate adds counts to `out`, so it needs `out` and cannot go with density")
+    if job.accumulate and any(bins.depends_on_values for bins in job.bins):
+        raise ValueError("histogram: accumulate needs a range or edges, so that each call counts in the same bins")
+    library = job.library()
+    if library is not DASK:
+        return count(job, library)
+    from gridstride import _dask  # It imports Dask, which is optional.
+
+    _dask.check_options(job.out, job.device)
+    return _dask.count(job)
 
 
 def _axes(axis: Integers | None) -> Shape | None:

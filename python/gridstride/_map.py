@@ -1,10 +1,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
 from gridstride import _native, _streaming
-from gridstride._arguments import AnyArray, Integers, Shape, integers, numpy_type, text, type_name
+from gridstride._arguments import AnyArray, Integers, integers, text, type_name
 from gridstride._devices import DeviceLike, device_id
 from gridstride._libraries import DASK, HOST, library_of
 
@@ -35,6 +33,7 @@ def map(
     Returns:
         An array of the inputs' library, on their device; or `out`.
 
+    >>> import numpy as np
     >>> map("where(x > limit, x, 0)", x=np.arange(4), limit=1)
     array([0, 0, 2, 3])
     """
@@ -53,7 +52,9 @@ def map(
         _dask.check_options(out, where)
         return _dask.map(expression, named, type_asked, extents, where)
     if library is HOST and _streaming.large_mappings([out, *named.values()]):
-        return _map_in_slabs(expression, named, out, type_asked, extents, where)
+        sources = {name: _streaming.source(name, value, out) for name, value in named.items()}
+        into = _streaming.destination(out)
+        return _native.map_in_slabs(HOST, expression, sources, into, type_asked, extents, where, _streaming.SLAB_BYTES)
     return _native.map(library, expression, named, out, type_asked, extents, where, None)
 
 
@@ -63,30 +64,3 @@ def _merged(inputs: Mapping[str, AnyArray], named: dict[str, AnyArray]) -> dict[
     if twice := inputs.keys() & named.keys():
         raise TypeError(f"map: {min(twice)} is given twice")
     return {**inputs, **named}
-
-
-def _map_in_slabs(
-    expression: str,
-    inputs: dict[str, AnyArray],
-    out: AnyArray | None,
-    dtype: str | None,
-    shape: Shape | None,
-    device: str | None,
-) -> AnyArray:
-    inputs = {name: value if np.isscalar(value) else np.asanyarray(value) for name, value in inputs.items()}
-    stand_ins = {name: _streaming.stand_in(value) if np.ndim(value) else value for name, value in inputs.items()}
-    whole, result_type, used, _ = _native.summarize_map(HOST, expression, stand_ins, dtype, shape)
-    result = np.empty(whole, numpy_type(result_type)) if out is None else out
-    arrays = {name: value for name, value in inputs.items() if name in used or np.ndim(value) == 0}
-    mappings = _streaming.large_mappings([result, *arrays.values()])
-    if not (mappings and _streaming.can_write_in_slabs(result, arrays.values()) and _fits(whole, result.shape)):
-        return _native.map(HOST, expression, inputs, out, dtype, shape, device, None)
-    for slab in _streaming.walk(result.shape, mappings):
-        parts = {name: _streaming.part(value, slab) for name, value in arrays.items()}
-        block = (result.shape, _streaming.start_of(slab))
-        _native.map(HOST, expression, parts, result[slab], dtype, None, device, block)
-    return result
-
-
-def _fits(shape: Shape, into: Shape) -> bool:
-    return len(shape) <= len(into) and all(n in (1, m) for n, m in zip(shape[::-1], into[::-1], strict=False))

@@ -71,11 +71,6 @@ def matmul(
     return _native.matmul(library, x1, x2, out, cast, fma, device_id(device))
 
 
-def product_type(a: str, b: str, cast: str | None) -> str:
-    common = cast or _native.promote(a, b)
-    return "float64" if "int" in common else common
-
-
 def _only(out: Any) -> AnyArray | None:
     return out[0] if isinstance(out, tuple) and len(out) == 1 else out
 
@@ -126,17 +121,10 @@ def _multiply(
 ) -> AnyArray:
     """A tall matrix in a file is multiplied some rows at a time."""
     if _streaming.large_mappings([a]) and a.ndim >= 2 >= b.ndim:
-        shape = _native.matmul_shape(a.shape, b.shape)
-        result = (
-            np.empty(shape, numpy_type(product_type(type_name(a.dtype), type_name(b.dtype), cast)))
-            if out is None
-            else out
+        rows = _streaming.source("the first input", a, out)
+        return _native.matmul_in_slabs(
+            HOST, rows, b, _streaming.destination(out), cast, fma, device, _streaming.SLAB_BYTES
         )
-        if _streaming.can_write_in_slabs(result, [a.view(), b.view()]) and result.shape == shape:
-            mappings = _streaming.large_mappings([a, result])
-            for rows in _streaming.walk(a.shape[:-1], mappings, row_bytes=a.shape[-1] * a.itemsize):
-                _native.matmul(HOST, a[rows], b, result[rows], cast, fma, device)
-            return result
     return _native.matmul(HOST, a, b, out, cast, fma, device)
 
 

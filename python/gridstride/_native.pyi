@@ -9,6 +9,7 @@ _Shape: TypeAlias = tuple[int, ...]
 _Bins: TypeAlias = tuple[int, tuple[float, float] | None, Any, bool]
 
 version: str
+least_multiply_adds: float
 
 def backends() -> list[tuple[str, list[dict[str, Any]], str]]: ...
 def add_nvidia_folder(path: bytes, /) -> None: ...
@@ -65,6 +66,18 @@ def map(
     device: str | None,
     block: tuple[_Shape, _Shape] | None,
 ) -> Any: ...
+def map_in_slabs(
+    library: Library,
+    expression: str,
+    inputs: dict[str, Any],
+    out: object,
+    dtype: str | None,
+    shape: _Shape | None,
+    device: str | None,
+    slab_bytes: int,
+) -> Any:
+    """Here and in the other calls in slabs, an array may be a `_streaming.Streamed`."""
+
 def summarize_map(
     library: Library, expression: str, inputs: dict[str, Any], dtype: str | None, shape: _Shape | None
 ) -> tuple[_Shape, str, list[str], bool]:
@@ -73,11 +86,24 @@ def summarize_map(
 def matmul(
     library: Library, a: object, b: object, out: object, dtype: str | None, fma: bool, device: str | None
 ) -> Any: ...
+def matmul_in_slabs(
+    library: Library,
+    a: object,
+    b: object,
+    out: object,
+    dtype: str | None,
+    fma: bool,
+    device: str | None,
+    slab_bytes: int,
+) -> Any: ...
 def multiply_add(
     library: Library, a: object, b: object, addend: object, out: object, alpha: float, beta: float
 ) -> Any: ...
 def matmul_shape(a: _Shape, b: _Shape, /) -> _Shape: ...
 def promote(a: str, b: str, /) -> str: ...
+def product_type(a: str, b: str, cast: str | None) -> str: ...
+def is_faster_than_vendor(a: _Shape, n: int, is_nvidia: bool, major: int, minor: int, /) -> bool: ...
+def even_edges(bins: int, low: float, high: float, worked_in: str, dtype: str, /) -> Array: ...
 
 class Counter:
     def __init__(
@@ -90,9 +116,8 @@ class Counter:
         joint: bool,
         out: object,
     ) -> None: ...
-    def survey(self, dimensions: list[Any], /) -> None: ...
-    def add(self, dimensions: list[Any], weights: object, piece: tuple[_Shape, int] | None) -> None: ...
     def count(self, dimensions: list[Any], weights: object) -> None: ...
+    def count_in_slabs(self, dimensions: list[Any], weights: object, first: object, slab_bytes: int) -> None: ...
     def take(self, accumulate: bool, /) -> tuple[Any, list[Any]]: ...
 
 class RawOptions:

@@ -8,7 +8,6 @@ from torch import Tensor
 from gridstride import _native
 from gridstride._arguments import type_name
 from gridstride._libraries.torch import INSIDE_OPERATOR, TYPES, has_tangent
-from gridstride._matmul import product_type
 
 _is_jit_tracing = getattr(torch.jit, "is_tracing", bool)  # PyTorch is removing its old tracer.
 
@@ -60,7 +59,7 @@ def _describe(a: Tensor, b: Tensor, fma: bool = False) -> Tensor:
         *a.shape[-2:-1],
         *(b.shape[-1:] if b.dim() > 1 else ()),
     )
-    return a.new_empty(shape, dtype=TYPES[product_type(type_name(a.dtype), type_name(b.dtype), None)])
+    return a.new_empty(shape, dtype=TYPES[_native.product_type(type_name(a.dtype), type_name(b.dtype), None)])
 
 
 def _remember(ctx: Any, inputs: tuple[Tensor, Tensor, bool], output: Tensor) -> None:

@@ -43,22 +43,19 @@ def accelerate() -> Iterator[Tally]:
         yield tally
 
 
-_capability = functools.cache(torch.cuda.get_device_capability)
+@functools.cache
+def _architecture(gpu: int) -> tuple[bool, int, int]:
+    """Whether it is NVIDIA's, and its capability. ROCm's PyTorch calls AMD's GPUs CUDA too, and an MI200 9.0."""
+    major, minor = torch.cuda.get_device_capability(gpu)
+    return torch.version.hip is None, major, minor
 
 
 def _is_faster(a: Tensor, b: Tensor) -> bool:
-    """docs/pytorch.md has the measurements behind these limits."""
     n: int = b.size(-1)
-    # Below this, the host takes longer to queue gridstride's kernels than the GPU takes over cuBLAS's.
-    if a.numel() * n < 1e9 or torch.backends.cuda.matmul.fp32_precision == "tf32":
+    # Small products are the ones that would notice the time taken to ask.
+    if a.numel() * n < _native.least_multiply_adds or torch.backends.cuda.matmul.fp32_precision == "tf32":
         return False
-    m, k = map(int, a.shape[-2:])
-    capability = _capability(a.get_device())
-    if capability == (9, 0):
-        is_deep = k >= 128 and min(m, n) >= 4 and m * n >= 512
-        return is_deep or (k >= 64 and k % 4 == 0 and min(m, n) >= 64)
-    # Elsewhere only the three products of halves can beat one of floats, and only on the data centre's GPUs.
-    return k >= 256 and m * n >= 96 * (m + n) and capability in ((8, 0), (10, 0), (10, 3))
+    return _native.is_faster_than_vendor(a.shape, n, *_architecture(a.get_device()))
 
 
 def _is_sound(rank: int, a: Tensor, b: Tensor, addend: Tensor | None, out: Tensor | None) -> bool:

@@ -4,6 +4,8 @@
 #include <nanobind/stl/tuple.h>
 
 #include "bindings.hpp"
+#include "gridstride/bins.hpp"
+#include "streamed.hpp"
 
 namespace gridstride::python {
 namespace {
@@ -43,37 +45,35 @@ class Counter {
     }
   }
 
-  void survey(const nb::list& dimensions) {
-    const Samples batch = take_batch(dimensions, nb::none());
-    call_.run([&] { histogrammer_->survey(batch); });
-  }
-
-  void add(const nb::list& dimensions, nb::handle weights, const std::optional<std::pair<Shape, std::int64_t>>& piece) {
-    Samples batch = take_batch(dimensions, weights);
-    if (piece) batch.piece = Piece{piece->first, piece->second};
-    call_.run([&] { histogrammer_->add(batch); });
-  }
-
-  /// Surveys and adds the only batch. Host arrays are sent once, though they may be read twice.
+  /// Host arrays are sent once, though they may be read twice.
   void count(const nb::list& dimensions, nb::handle weights) {
     Samples batch = take_batch(dimensions, weights);
-    call_.run([&] {
-      if (histogrammer_->needs_survey()) {
+    settle_options(dimensions[0]);
+    counted_ = call_.run([&] {
+      Histogrammer histogrammer(std::move(options_));
+      if (histogrammer.needs_survey()) {
         for (NamedArray& values : batch.inputs) values.array = values.array.to(device_, call_.stream());
-        histogrammer_->survey({.inputs = batch.inputs});
+        histogrammer.survey({.inputs = batch.inputs});
       }
-      histogrammer_->add(batch);
+      histogrammer.add(batch);
+      return brought_home(histogrammer.take());
     });
+  }
+
+  /// `first` is the caller's own array of the first dimension.
+  void count_in_slabs(const nb::list& dimensions, nb::handle weights, nb::handle first, std::int64_t slab_bytes) {
+    StreamedSamples samples{.columns_are_dimensions = dimensions.size() == 1 && dimensions_ > 1};
+    for (const nb::handle values : dimensions)
+      samples.inputs.push_back({"", take_streamed(call_, "the sample", values)});
+    if (!weights.is_none()) samples.weights = take_streamed(call_, "weights", weights);
+    settle_options(first);
+    counted_ = call_.run(
+        [&] { return brought_home(histogram_in_slabs({samples}, options_, slab_options(slab_bytes)).histogram); });
   }
 
   nb::tuple take(bool accumulate) {
-    if (!histogrammer_) throw Error(ErrorKind::argument, "histogram: no values were given");
-    const Histogram result = call_.run([&] {
-      Histogram counted = histogrammer_->take();
-      if (is_joint_) counted.counts = counted.counts.astype(DType::f64, call_.stream());
-      if (device_ != call_.home()) counted.counts = counted.counts.to(call_.home());
-      return counted;
-    });
+    if (!counted_) throw Error(ErrorKind::argument, "histogram: no values were given");
+    const Histogram& result = *counted_;
     if (out_) {
       check_out(*out_, result.counts);
       call_.run([&] {
@@ -99,12 +99,17 @@ class Counter {
         batch.inputs.push_back({"", table.select(-1, column)});
     }
     if (!weights.is_none()) batch.weights = call_.take("weights", weights);
-    if (!histogrammer_) start(dimensions[0]);
     return batch;
   }
 
-  /// Only the first batch tells the device and the stream.
-  void start(nb::handle values) {
+  Histogram brought_home(Histogram counted) const {
+    if (is_joint_) counted.counts = counted.counts.astype(DType::f64, call_.stream());
+    if (device_ != call_.home()) counted.counts = counted.counts.to(call_.home());
+    return counted;
+  }
+
+  /// Only the values tell the device and the stream.
+  void settle_options(nb::handle values) {
     // As in NumPy, edges that are already the right kind of array come back as they are.
     for (std::int64_t k = 0; k < dimensions_; ++k) {
       returns_given_edges_ &= options_.bins[k].edges && given_edges_[k].type().is(values.type()) &&
@@ -115,7 +120,6 @@ class Counter {
     options_.device = device_;
     options_.stream = call_.stream();
     options_.edges_on_device = has_edges_ && !returns_given_edges_ && !call_.home().is_cpu();
-    histogrammer_.emplace(std::move(options_));
   }
 
   Call call_;
@@ -128,7 +132,7 @@ class Counter {
   nb::object out_object_;
   std::optional<Array> out_;
   Device device_;
-  std::optional<Histogrammer> histogrammer_;
+  std::optional<Histogram> counted_;
 };
 
 }  // namespace
@@ -139,10 +143,14 @@ void bind_histogram(nb::module_& module) {
                     nb::object>(),
            nb::arg("library"), nullable("device"), nb::arg("bins"), nullable("axes"), nb::arg("density"),
            nb::arg("joint"), nullable("out"))
-      .def("survey", &Counter::survey)
-      .def("add", &Counter::add, nb::arg("dimensions"), nullable("weights"), nullable("piece"))
       .def("count", &Counter::count, nb::arg("dimensions"), nullable("weights"))
+      .def("count_in_slabs", &Counter::count_in_slabs, nb::arg("dimensions"), nullable("weights"), nb::arg("first"),
+           nb::arg("slab_bytes"))
       .def("take", &Counter::take);
+  module.def("even_edges",
+             [](std::int64_t bins, double low, double high, std::string_view worked_in, std::string_view dtype) {
+               return View{even_edges(bins, {low, high}, parse_dtype(worked_in), parse_dtype(dtype))};
+             });
 }
 
 }  // namespace gridstride::python

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "bindings.hpp"
+#include "streamed.hpp"
 
 namespace gridstride::python {
 namespace {
@@ -26,8 +27,10 @@ NamedNumber typed_number(const NamedArray& scalar) {
   return {name, array.to_vector<std::int64_t>().front(), array.dtype()};
 }
 
-std::vector<NamedArray> take_inputs(Call& call, std::string_view expression, const nb::dict& inputs,
-                                    std::vector<NamedNumber>& numbers) {
+/// `take` makes an Array of each value that is not a number.
+template <class Take>
+std::vector<NamedArray> take_inputs(std::string_view expression, const nb::dict& inputs,
+                                    std::vector<NamedNumber>& numbers, const Take& take) {
   std::vector<NamedArray> arrays;
   arrays.reserve(inputs.size());
   std::vector<std::string> unused;
@@ -45,7 +48,7 @@ std::vector<NamedArray> take_inputs(Call& call, std::string_view expression, con
     if (auto number = plain_number(name, value)) {
       numbers.push_back(std::move(*number));
     } else {
-      arrays.push_back({name, call.take(name.c_str(), value)});
+      arrays.push_back({name, take(name, value)});
     }
   }
   // Where the expression names none of them, they give its shape.
@@ -54,6 +57,12 @@ std::vector<NamedArray> take_inputs(Call& call, std::string_view expression, con
     if (PyErr_WarnEx(PyExc_UserWarning, message.c_str(), 2) != 0) throw nb::python_error();
   }
   return arrays;
+}
+
+std::vector<NamedArray> take_inputs(Call& call, std::string_view expression, const nb::dict& inputs,
+                                    std::vector<NamedNumber>& numbers) {
+  return take_inputs(expression, inputs, numbers,
+                     [&](const std::string& name, nb::handle value) { return call.take(name.c_str(), value); });
 }
 
 /// A host scalar goes to a GPU as a kernel's argument, since a copy would have to wait for the stream.
@@ -115,6 +124,32 @@ nb::object run_map(nb::object library, std::string_view expression, const nb::di
   return out.is_none() ? call.give(result) : nb::borrow(out);
 }
 
+nb::object run_map_in_slabs(nb::object library, std::string_view expression, const nb::dict& inputs, nb::handle out,
+                            std::optional<std::string_view> dtype, std::optional<Shape> shape,
+                            const std::optional<std::string>& device, std::int64_t slab_bytes) {
+  Call call(std::move(library), device);
+  MapOptions options{.shape = std::move(shape)};
+  std::vector<NamedStreamedArray> arrays;
+  const std::vector<NamedArray> outlines =
+      take_inputs(expression, inputs, options.numbers, [&](const std::string& name, nb::handle value) {
+        arrays.push_back({name, take_streamed(call, name.c_str(), value)});
+        return arrays.back().array.outline();
+      });
+  if (dtype) options.dtype = parse_dtype(*dtype);
+  const MapSummary summary = summarize_map(expression, outlines, options);
+  const StreamedArray result =
+      out.is_none() ? StreamedArray(Array::empty(summary.shape, summary.dtype)) : take_streamed(call, "out", out, true);
+  if (!out.is_none()) {
+    check_kind(expression, outlines, {.dtype = options.dtype, .out = result.whole(), .numbers = options.numbers});
+  }
+
+  call.run([&] {
+    options.device = call.choose_device([&] { return summary.work; });
+    map_in_slabs(expression, arrays, result, options, slab_options(slab_bytes));
+  });
+  return out.is_none() ? call.give(result.whole()) : array_behind(out);
+}
+
 nb::tuple summarize(nb::object library, std::string_view expression, const nb::dict& inputs,
                     std::optional<std::string_view> dtype, std::optional<Shape> shape) {
   Call call(std::move(library), std::nullopt);
@@ -130,6 +165,8 @@ nb::tuple summarize(nb::object library, std::string_view expression, const nb::d
 void bind_map(nb::module_& module) {
   module.def("map", run_map, nb::arg("library"), nb::arg("expression"), nb::arg("inputs"), nullable("out"),
              nullable("dtype"), nullable("shape"), nullable("device"), nullable("block"));
+  module.def("map_in_slabs", run_map_in_slabs, nb::arg("library"), nb::arg("expression"), nb::arg("inputs"),
+             nullable("out"), nullable("dtype"), nullable("shape"), nullable("device"), nb::arg("slab_bytes"));
   module.def("summarize_map", summarize, nb::arg("library"), nb::arg("expression"), nb::arg("inputs"),
              nullable("dtype"), nullable("shape"));
 }

@@ -177,3 +177,14 @@ def test_device_sends_the_work_and_brings_the_counts_back(device):
     assert_same(gs.histogram2d(x, y, 5, weights=np.sign(x), device=device), np.histogram2d(x, y, 5, weights=np.sign(x)))
     with pytest.raises(ValueError, match="range is not finite"):
         gs.histogram(np.append(x, np.float32("nan")), device=device)
+
+
+@pytest.mark.parametrize("values_type", ["float16", "float32", "float64", "int8"])
+@pytest.mark.parametrize("bound_type", [np.float16, np.float32, np.float64, np.int8])
+def test_bounds_of_numpys_types_round_the_edges_as_numpy_does(bound_type, values_type):
+    random = np.random.default_rng(1)
+    values = random.uniform(-9, 9, 50).astype(values_type)
+    for _ in range(20):
+        low, high, bins = bound_type(random.uniform(-9, -1)), random.uniform(1, 9), int(random.integers(1, 40))
+        for bounds in ((low, high), (low, bound_type(high))):
+            assert_same(gs.histogram(values, bins, bounds)[1], np.histogram_bin_edges(values, bins, bounds))

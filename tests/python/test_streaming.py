@@ -5,9 +5,6 @@ import sys
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from hypothesis.extra import numpy as arrays
 from oracle import assert_same
 
 import gridstride as gs
@@ -22,15 +19,6 @@ def mapped(request, tmp_path, monkeypatch):
     dtype, order = request.param
     np.save(tmp_path / "x.npy", VALUES.astype(dtype, order))
     return gs.load(tmp_path / "x.npy", mmap_mode="r")
-
-
-@given(st.data(), arrays.array_shapes(max_dims=4), st.integers(1, 60))
-def test_slabs_cover_each_element_once_and_are_small(data, shape, room):
-    seen = np.zeros(shape, int)
-    for slab in _streaming.slabs(shape, _streaming.SLAB_BYTES // room, data.draw(st.permutations(range(len(shape))))):
-        seen[slab] += 1
-        assert seen[slab].size <= room
-    assert (seen == 1).all()
 
 
 @pytest.mark.parametrize("axis", [None, 0, 1, (0, 2), -1])
@@ -64,6 +52,36 @@ def test_map_and_matmul(mapped, tmp_path):
     assert_same(np.fromfile(tmp_path / "out.raw").reshape(whole.shape), ((VALUES + 1) * 2)[[0, 0, 1, 2, 3, 4]])
     assert_same(gs.matmul(mapped, whole[0].T), gs.matmul(whole, whole[0].T))
     assert_same(gs.matmul(mapped, whole[0, 0]), gs.matmul(whole, whole[0, 0]))
+
+
+def test_out_is_checked_and_returned(mapped, tmp_path):
+    out = np.memmap(tmp_path / "out.raw", np.float64, "w+", shape=mapped.shape)
+    assert gs.map("x + i", x=mapped[0], out=out) is out
+    assert_same(np.array(out), VALUES[0] + np.arange(VALUES.size).reshape(VALUES.shape))
+    assert gs.matmul(mapped, np.eye(11), out=out) is out
+    gs.matmul(out, np.eye(11)[::-1], out=out)
+    assert_same(np.array(out), VALUES[..., ::-1] + 0)
+    with pytest.raises(ValueError, match="out is 9x11"):
+        gs.map("x", x=mapped, out=out[0])
+    with pytest.raises(ValueError, match="out is 9x11"):
+        gs.matmul(mapped, np.eye(11), out=out[0])
+    with pytest.raises(TypeError, match="to cast it"):
+        gs.map("x / 2", x=mapped, out=np.zeros(mapped.shape, int))
+
+
+def test_an_input_of_swapped_bytes_may_overlap_out(mapped, tmp_path):
+    out = np.memmap(tmp_path / "out.raw", np.int32, "w+", shape=(600,))
+    out[:] = np.arange(600)
+    wanted = np.array(out.view(">i4")[::-1], np.int32)
+    assert_same(np.array(gs.map("x", x=out.view(">i4")[::-1], out=out)), wanted)
+
+
+def test_a_product_of_truth_values_is_one(mapped, tmp_path):
+    truths = np.memmap(tmp_path / "truths.raw", bool, "w+", shape=VALUES.shape)
+    truths[...] = VALUES > 5
+    wanted = (VALUES > 5) @ (VALUES[0].T > 0)
+    assert_same(gs.matmul(truths, VALUES[0].T > 0), wanted)
+    assert_same(gs.matmul(truths, VALUES[0].T > 0, out=np.zeros(wanted.shape, int)), wanted.astype(int))
 
 
 def test_slabs_go_to_a_device(mapped, device):

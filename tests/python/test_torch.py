@@ -284,3 +284,14 @@ def test_an_unchanged_model_trains_the_same(place, accelerate, how):
     np.testing.assert_allclose(got, wanted, rtol=2e-6)
     # Two products forward and three backward, in each step or in each run before the capture.
     assert (tally.routed, tally.left_to_pytorch) == (4 * 5, 0)
+
+
+@pytest.mark.parametrize(("hip", "routed"), [(None, True), ("6.2", False)])
+def test_a_large_product_is_routed_on_hopper_and_not_on_amds_gpu_of_the_same_number(monkeypatch, hip, routed):
+    pytest.importorskip("torch", minversion="2.9")
+    monkeypatch.setattr(torch.version, "hip", hip)
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda gpu: (9, 0))
+    monkeypatch.setattr(gs.torch, "_architecture", gs.torch._architecture.__wrapped__)
+    batch, matrix = torch.empty(8, 512, 512, device="meta"), torch.empty(512, 512, device="meta")
+    assert gs.torch._is_faster(batch, batch) == routed
+    assert not gs.torch._is_faster(matrix, matrix)

@@ -9,6 +9,7 @@
 #include "core/parallel.hpp"
 #include "core/trace.hpp"
 #include "core/visit.hpp"
+#include "gridstride/bins.hpp"
 
 namespace gridstride {
 namespace {
@@ -43,6 +44,23 @@ void write_edges(const Edges::Spacing& spacing, std::span<T> edges) {
     }
   });
   edges.back() = static_cast<T>(spacing.range.high);
+}
+
+Array written_edges(const Edges::Spacing& spacing, std::int64_t bins) {
+  const Array edges = Array::empty({bins + 1}, spacing.type);
+  const auto write = [&]<class T>(std::span<T> into) {
+    switch (spacing.worked_in) {
+      case DType::f16: write_edges<Half>(spacing, into); break;
+      case DType::f32: write_edges<float>(spacing, into); break;
+      default: write_edges<double>(spacing, into);
+    }
+  };
+  switch (spacing.type) {
+    case DType::f16: write(edges.values<Half>()); break;
+    case DType::f32: write(edges.values<float>()); break;
+    default: write(edges.values<double>());
+  }
+  return edges;
 }
 
 Edges::Spacing spacing_of(std::int64_t bins, Range range, DType worked_in, DType type) {
@@ -173,19 +191,7 @@ Edges::Edges(const Array& given, const Stream& stream)
   });
 }
 
-const Array& Edges::values() {
-  if (values_) return *values_;
-  const Array edges = Array::empty({bins_ + 1}, spacing_->type);
-  const auto write = [&]<class T>(std::span<T> into) {
-    spacing_->worked_in == DType::f64 ? write_edges<double>(*spacing_, into) : write_edges<T>(*spacing_, into);
-  };
-  switch (spacing_->type) {
-    case DType::f16: write(edges.values<Half>()); break;
-    case DType::f32: write(edges.values<float>()); break;
-    default: write(edges.values<double>());
-  }
-  return values_.emplace(edges);
-}
+const Array& Edges::values() { return values_ ? *values_ : values_.emplace(written_edges(*spacing_, bins_)); }
 
 Array Edges::values_on(const Queue& queue) {
   if (!queue.capabilities().captures_graphs) return values().to(queue.device, queue.stream);
@@ -207,11 +213,15 @@ Array Edges::values_on(const Queue& queue) {
   return queue.send(padded).slice(0, 0, bins_ + 1);
 }
 
-std::optional<Bins> Bins::per_value(DType type) {
-  if (is_float(type) || size_of(type) > 2) return std::nullopt;
-  const std::int64_t count = type == DType::boolean ? 2 : std::int64_t{1} << (8 * size_of(type));
-  const std::int64_t least = is_signed_integer(type) ? -count / 2 : 0;
-  return Bins{count, Range{static_cast<double>(least), static_cast<double>(least + count)}};
+Array even_edges(std::int64_t bins, Range range, DType worked_in, DType type) {
+  check_bins({bins, range});
+  for (const DType each : {worked_in, type}) {
+    if (!is_float(each) || each == DType::bf16) {
+      fail(ErrorKind::type, "histogram: even edges can be f16, f32 or f64, not {}", to_string(each));
+    }
+  }
+  const Range rounded_range{round_to(worked_in, range.low), round_to(worked_in, range.high)};
+  return written_edges(spacing_of(bins, rounded_range, worked_in, type), bins);
 }
 
 }  // namespace gridstride

@@ -159,6 +159,11 @@ Shape matmul_shape(const Shape& a, const Shape& b) {
   return shape;
 }
 
+DType matmul_dtype(DType a, DType b, std::optional<DType> cast) {
+  const DType given = cast.value_or(promote(a, b));
+  return is_float(given) ? given : DType::f64;
+}
+
 Array matmul(const Array& a, const Array& b, const MatmulOptions& options) {
   const Shape shape = matmul_shape(a.shape(), b.shape());
   const Queue queue{a.device(), options.stream};
@@ -172,8 +177,9 @@ Array matmul(const Array& a, const Array& b, const MatmulOptions& options) {
     fail(ErrorKind::argument, "matmul: beta is {}, but there is no out to scale, and no addend", options.beta);
 
   const DType given = options.dtype.value_or(promote(a.dtype(), b.dtype()));
-  const DType working = is_float(given) && given != DType::f64 ? DType::f32 : DType::f64;
-  Array result = options.out ? *options.out : queue.empty(shape, is_float(given) ? given : working);
+  const DType type = matmul_dtype(a.dtype(), b.dtype(), options.dtype);
+  const DType working = type == DType::f64 ? DType::f64 : DType::f32;
+  Array result = options.out ? *options.out : queue.empty(shape, type);
   if (result.size() == 0) return result;
 
   const auto operand = [&](const Array& input) {

@@ -1,0 +1,225 @@
+#include <algorithm>
+#include <cmath>
+#include <fstream>
+#include <utility>
+
+#include "core/fail.hpp"
+#include "ops/histogram/saved.hpp"
+
+namespace gridstride {
+namespace {
+
+using Json = nlohmann::ordered_json;
+using Cause = HistogramMismatch::Cause;
+
+constexpr const char* other_edges = "it has other edges; give the same bins";
+
+/// Why a file will not do. Each public function puts its own words before that.
+class Refusal : public std::runtime_error {
+ public:
+  explicit Refusal(const std::string& reason, Cause cause = Cause::other) : std::runtime_error(reason), cause_(cause) {}
+  Cause cause() const { return cause_; }
+
+ private:
+  Cause cause_;
+};
+
+/// Nothing if the file does not start as a JSON object does.
+template <class Use>
+std::optional<Histogram> from_json(const std::string& path, const Use& use) {
+  std::ifstream file(path);
+  if ((file >> std::ws).peek() != '{') return std::nullopt;
+  try {
+    return use(Json::parse(file));
+  } catch (const Json::exception& error) {
+    throw Refusal(error.what());
+  } catch (const std::logic_error&) {
+    throw Refusal("a count is not a number");
+  }
+}
+
+void flatten(const Json& nested, std::vector<double>& values, int depth) {
+  if (depth > max_dimensions) throw Refusal("its lists nest too deeply");
+  if (!nested.is_array()) {
+    return values.push_back(nested.is_string() ? std::stod(nested.get<std::string>()) : nested.get<double>());
+  }
+  for (const Json& element : nested) flatten(element, values, depth + 1);
+}
+
+Array flat_values(const Json& nested) {
+  std::vector<double> values;
+  flatten(nested, values, 0);
+  return Array::of(values);
+}
+
+bool is_table(const ChunkReader& reader) {
+  return !reader.column_names().empty() && reader.column_names().front().starts_with("left");
+}
+
+/// Whether a table's columns of left and right edges are those of `all_edges`, in their type.
+bool has_edges(const Array& table, const std::vector<Array>& all_edges) {
+  std::int64_t inner_bins = table.shape(0);
+  for (std::int64_t column = 0; column < 2 * std::ssize(all_edges); ++column) {
+    const Array& edges = all_edges[column / 2];
+    const std::int64_t bins = edges.size() - 1;
+    if (column % 2 == 0) inner_bins /= bins;
+    const Array saved = table.select(1, column).slice(0, 0, bins * inner_bins, inner_bins).astype(edges.dtype());
+    if (saved.to_vector<double>() != edges.slice(0, column % 2, bins + column % 2).to_vector<double>()) return false;
+  }
+  return true;
+}
+
+Array counts_of(const Array& table, std::int64_t dimensions, const Shape& shape) {
+  return table.slice(1, 2 * dimensions, table.shape(1)).transpose().reshape(shape);
+}
+
+// Adding to a result.
+
+Array sum_of(const Array& counts, const Array& saved) {
+  if (saved.shape() != counts.shape()) {
+    throw Refusal(fmt::format("it has {} counts, not {}", to_string(saved.shape()), to_string(counts.shape())));
+  }
+  const Array converted = saved.astype(counts.dtype());
+  if (!is_float(counts.dtype()) && converted.to_vector<double>() != saved.to_vector<double>()) {
+    throw Refusal("it holds fractions, so it was made with weights or as a density", Cause::fractions);
+  }
+  return map("counts + saved", {{"counts", counts}, {"saved", converted}});
+}
+
+Histogram add_json(const Json& saved, Histogram result) {
+  const auto add = [](const Array& counts, const Json& nested) {
+    const Array values = flat_values(nested);
+    return sum_of(counts, values.size() == counts.size() ? values.reshape(counts.shape()) : values);
+  };
+  if (saved.at("edges") != edges_json(result)) throw Refusal(other_edges);
+  result.counts = add(result.counts, saved.at("counts"));
+  if (result.outside.size() == 0) return result;
+  const Array outside = Array::empty(result.outside.shape(), result.outside.dtype());
+  for (int k = 0; k < std::ssize(outside_keys); ++k) {
+    copy(add(result.outside.select(-1, k), saved.at(outside_keys[k])), outside.select(-1, k));
+  }
+  result.outside = outside;
+  return result;
+}
+
+Array counts_in_table(const Array& table, const Histogram& result) {
+  const std::int64_t dimensions = std::ssize(result.dimension_edges);
+  const Array rows = histogram_rows(result);
+  const Shape expected{rows.shape(1), 2 * dimensions + rows.shape(0)};
+  if (table.shape() != expected) {
+    throw Refusal(
+        fmt::format("its table is {}, not {}; give the same bins", to_string(table.shape()), to_string(expected)));
+  }
+  if (!has_edges(table, result.dimension_edges)) throw Refusal(other_edges);
+  return counts_of(table, dimensions, result.counts.shape());
+}
+
+// Loading with no result to compare against.
+
+Array shaped_values(const Json& nested) {
+  const Array values = flat_values(nested);
+  Shape shape;
+  for (const Json* list = &nested; list->is_array(); list = &list->front()) {
+    shape.push_back(std::ssize(*list));
+    if (list->empty()) break;
+  }
+  if (element_count(shape) != values.size()) throw Refusal("its lists differ in length");
+  return values.reshape(shape);
+}
+
+Histogram load_json(const Json& saved) {
+  Histogram result{.counts = shaped_values(saved.at("counts"))};
+  const Json& edges = saved.at("edges");
+  const bool is_joint = edges.at(0).is_array();
+  for (const Json& each : is_joint ? edges : Json::array({edges})) result.dimension_edges.push_back(flat_values(each));
+
+  Shape kept = result.counts.shape();
+  for (auto each = result.dimension_edges.rbegin(); each != result.dimension_edges.rend(); ++each, kept.pop_back()) {
+    if (kept.empty() || kept.back() != each->size() - 1) throw Refusal("its counts do not fit its edges");
+  }
+  Shape outside_shape = kept;
+  outside_shape.push_back(std::ssize(outside_keys));
+  result.outside = Array::empty(outside_shape, DType::f64);
+  for (int k = 0; k < std::ssize(outside_keys); ++k) {
+    const Array values = shaped_values(saved.at(outside_keys[k]));
+    if (values.shape() != kept) throw Refusal(fmt::format("its \"{}\" does not fit its counts", outside_keys[k]));
+    copy(values, result.outside.select(-1, k));
+  }
+  return result;
+}
+
+Histogram load_table(const Array& table, const std::vector<std::string>& names) {
+  std::int64_t dimensions = 0;
+  while (2 * dimensions + 1 < std::ssize(names) &&
+         (dimensions == 0 || names[2 * dimensions] == fmt::format("left_{}", dimensions))) {
+    ++dimensions;
+  }
+  if (dimensions == 0 || table.ndim() != 2 || table.size() == 0) throw Refusal("its table has no bins");
+
+  Histogram result;
+  Shape shape{table.shape(1) - 2 * dimensions};
+  std::int64_t lines = table.shape(0);  // of one bin of the dimension before
+  for (std::int64_t d = 0; d < dimensions; ++d) {
+    const std::vector<double> left = table.select(1, 2 * d).to_vector<double>();
+    const std::vector<double> right = table.select(1, 2 * d + 1).to_vector<double>();
+    // A bin's line repeats for each bin of the later dimensions.
+    std::int64_t repeats = 1;
+    while (d + 1 < dimensions && repeats < lines && left[repeats] == left[0] && right[repeats] == right[0]) ++repeats;
+    if (lines % repeats != 0) throw Refusal("its lines are not a grid of bins");
+    std::vector<double> edges{left[0]};
+    for (std::int64_t line = 0; line < lines; line += repeats) edges.push_back(right[line]);
+    result.dimension_edges.push_back(Array::of(edges));
+    shape.push_back(lines / repeats);
+    lines = repeats;
+  }
+  if (!has_edges(table, result.dimension_edges)) throw Refusal("its lines are not a grid of bins");
+  if (shape[0] == 1) shape.erase(shape.begin());
+  result.counts = counts_of(table, dimensions, shape);
+  return result;
+}
+
+Histogram load_any(const std::string& path, const LoadOptions& options) {
+  if (std::optional<Histogram> result = from_json(path, load_json)) return *std::move(result);
+  ChunkReader reader(path, options);
+  const Array saved = reader.read_all();
+  return is_table(reader) ? load_table(saved, reader.column_names()) : Histogram{.counts = saved};
+}
+
+bool is_whole(const Array& array) {
+  return std::ranges::all_of(array.to_vector<double>(),
+                             [](double value) { return value == std::floor(value) && std::abs(value) < 0x1p63; });
+}
+
+}  // namespace
+
+Histogram load_histogram(const std::string& path, const LoadOptions& options) {
+  try {
+    Histogram result = load_any(path, options);
+    const DType type = is_whole(result.counts) && is_whole(result.outside) ? DType::i64 : DType::f64;
+    result.counts = result.counts.astype(type).contiguous();
+    result.outside = result.outside.astype(type);
+    if (!result.dimension_edges.empty()) result.edges = result.dimension_edges.front();
+    return result;
+  } catch (const Refusal& refusal) {
+    fail(ErrorKind::file, "cannot read {} as a histogram: {}", path, refusal.what());
+  }
+}
+
+Histogram add_saved_histogram(const std::string& path, Histogram result, const AddSavedOptions& options) {
+  result.counts = result.counts.to(Device::cpu());
+  result.outside = result.outside.to(Device::cpu());
+  try {
+    if (auto sum = from_json(path, [&](const Json& saved) { return add_json(saved, result); })) return *std::move(sum);
+    ChunkReader reader(path, options.load);
+    if (!is_table(reader) && options.require_edges) {
+      throw Refusal("it holds no edges, so give the range that it was made with", Cause::no_edges);
+    }
+    const Array saved = reader.read_all();
+    result.counts = sum_of(result.counts, is_table(reader) ? counts_in_table(saved, result) : saved);
+    return result;
+  } catch (const Refusal& refusal) {
+    throw HistogramMismatch(refusal.cause(), fmt::format("histogram: cannot add to {}: {}", path, refusal.what()));
+  }
+}
+
+}  // namespace gridstride

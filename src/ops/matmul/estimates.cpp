@@ -1,0 +1,31 @@
+#include <algorithm>
+
+#include "gridstride/matmul.hpp"
+
+namespace gridstride {
+
+Work matmul_work(const Array& a, const Array& b) {
+  const auto outputs = static_cast<double>(element_count(matmul_shape(a.shape(), b.shape())));
+  const auto element = static_cast<double>(size_of(promote(a.dtype(), b.dtype())));
+  return {.bytes = static_cast<double>(a.bytes() + b.bytes()) + outputs * element,
+          .operations = 2 * outputs * static_cast<double>(a.shape(-1))};
+}
+
+// docs/pytorch.md has the measurements behind these limits.
+bool is_faster_than_vendor(const MatmulSize& size, const GpuArchitecture& gpu) {
+  const auto m = static_cast<double>(size.m);
+  const auto n = static_cast<double>(size.n);
+  const auto k = static_cast<double>(size.k);
+  if (gpu.vendor != GpuArchitecture::Vendor::nvidia) return false;
+  if (static_cast<double>(size.batches) * m * n * k < least_multiply_adds_to_beat_vendor) return false;
+
+  const auto is = [&](int major, int minor) { return gpu.major == major && gpu.minor == minor; };
+  if (is(9, 0)) {
+    const bool is_deep = k >= 128 && std::min(m, n) >= 4 && m * n >= 512;
+    return is_deep || (k >= 64 && size.k % 4 == 0 && std::min(m, n) >= 64);
+  }
+  // Elsewhere only three FP16 products can beat one in FP32, and only on the data centre's GPUs.
+  return k >= 256 && m * n >= 96 * (m + n) && (is(8, 0) || is(10, 0) || is(10, 3));
+}
+
+}  // namespace gridstride
