@@ -50,8 +50,11 @@ class Array {
   std::int64_t size() const { return size_; }
   std::int64_t bytes() const { return size_ * size_of(dtype_); }
 
-  /// Whether the elements lie in row-major order with no gaps.
+  /// Whether the elements lie in row-major order with no gaps. Those of a conjugated view lie nowhere.
   bool is_contiguous() const;
+
+  /// Whether each element is the complex conjugate of what the memory holds.
+  bool is_conjugated() const { return is_conjugated_; }
 
   /// Whether the address ranges of the two views meet.
   bool overlaps(const Array& other) const;
@@ -89,6 +92,10 @@ class Array {
   Array broadcast_to(const Shape& shape) const;
   /// The same bytes as another type. Where the size differs, the last axis grows or shrinks.
   Array view(DType dtype) const;
+  /// The complex conjugate. A real array is its own. `contiguous` gives one that is stored as it reads.
+  Array conj() const;
+  /// A complex array's real and imaginary parts, along a new last axis of two. Refuses a conjugated view.
+  Array view_as_real() const;
   /// Any view of the same memory, starting `offset` elements from this one's first. Bounds are checked.
   Array as_strided(Shape shape, Strides strides, std::int64_t offset = 0) const;
 
@@ -119,6 +126,7 @@ class Array {
   std::shared_ptr<Buffer> buffer_;
   Device device_;
   DType dtype_;
+  bool is_conjugated_ = false;
   Shape shape_;
   Strides strides_;
   std::int64_t size_;

@@ -7,24 +7,69 @@
 
 namespace gridstride {
 
-enum class DType : std::uint8_t { boolean, i8, i16, i32, i64, u8, u16, u32, u64, f16, bf16, f32, f64 };
+/// c64 is a pair of f32, the real part first, as std::complex<float> is. c128 is a pair of f64.
+enum class DType : std::uint8_t { boolean, i8, i16, i32, i64, u8, u16, u32, u64, f16, bf16, f32, f64, c64, c128 };
+
+/// The properties of a type.
+struct DTypeInfo {
+  enum class Kind : std::uint8_t { boolean, signed_integer, unsigned_integer, floating, complex };
+
+  std::string_view name;
+  std::string_view numpy_name;
+  Kind kind;
+  int bytes;
+};
+
+inline constexpr std::array real_dtypes{DType::boolean, DType::i8,  DType::i16, DType::i32, DType::i64,
+                                        DType::u8,      DType::u16, DType::u32, DType::u64, DType::f16,
+                                        DType::bf16,    DType::f32, DType::f64};
 
 inline constexpr std::array all_dtypes{DType::boolean, DType::i8,  DType::i16, DType::i32, DType::i64,
                                        DType::u8,      DType::u16, DType::u32, DType::u64, DType::f16,
-                                       DType::bf16,    DType::f32, DType::f64};
+                                       DType::bf16,    DType::f32, DType::f64, DType::c64, DType::c128};
 
-constexpr bool is_float(DType type) { return type >= DType::f16; }
-constexpr bool is_signed_integer(DType type) { return type >= DType::i8 && type <= DType::i64; }
-constexpr bool is_unsigned_integer(DType type) { return type >= DType::u8 && type <= DType::u64; }
+/// In the order of the enumeration.
+inline constexpr std::array<DTypeInfo, all_dtypes.size()> dtype_table{{
+    {"bool", "bool", DTypeInfo::Kind::boolean, 1},
+    {"i8", "int8", DTypeInfo::Kind::signed_integer, 1},
+    {"i16", "int16", DTypeInfo::Kind::signed_integer, 2},
+    {"i32", "int32", DTypeInfo::Kind::signed_integer, 4},
+    {"i64", "int64", DTypeInfo::Kind::signed_integer, 8},
+    {"u8", "uint8", DTypeInfo::Kind::unsigned_integer, 1},
+    {"u16", "uint16", DTypeInfo::Kind::unsigned_integer, 2},
+    {"u32", "uint32", DTypeInfo::Kind::unsigned_integer, 4},
+    {"u64", "uint64", DTypeInfo::Kind::unsigned_integer, 8},
+    {"f16", "float16", DTypeInfo::Kind::floating, 2},
+    {"bf16", "bfloat16", DTypeInfo::Kind::floating, 2},
+    {"f32", "float32", DTypeInfo::Kind::floating, 4},
+    {"f64", "float64", DTypeInfo::Kind::floating, 8},
+    {"c64", "complex64", DTypeInfo::Kind::complex, 8},
+    {"c128", "complex128", DTypeInfo::Kind::complex, 16},
+}};
+
+constexpr const DTypeInfo& dtype_info(DType type) { return dtype_table[static_cast<std::size_t>(type)]; }
+
+/// The real floating types. A complex type is not one of them.
+constexpr bool is_float(DType type) { return dtype_info(type).kind == DTypeInfo::Kind::floating; }
+constexpr bool is_complex(DType type) { return dtype_info(type).kind == DTypeInfo::Kind::complex; }
+/// Floating or complex, as NumPy's `inexact`.
+constexpr bool is_inexact(DType type) { return is_float(type) || is_complex(type); }
+constexpr bool is_signed_integer(DType type) { return dtype_info(type).kind == DTypeInfo::Kind::signed_integer; }
+constexpr bool is_unsigned_integer(DType type) { return dtype_info(type).kind == DTypeInfo::Kind::unsigned_integer; }
 constexpr bool is_integer(DType type) { return is_signed_integer(type) || is_unsigned_integer(type); }
 
 /// Bytes in one element.
-constexpr std::int64_t size_of(DType type) {
-  constexpr std::array sizes{1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 2, 4, 8};
-  return sizes[static_cast<std::size_t>(type)];
+constexpr std::int64_t size_of(DType type) { return dtype_info(type).bytes; }
+
+/// The type of a complex type's two parts. Any other type is its own.
+constexpr DType real_type(DType type) {
+  return type == DType::c64 ? DType::f32 : type == DType::c128 ? DType::f64 : type;
 }
 
-/// "bool", "i8" ... "f64".
+/// Refuses a complex type, in the name of `what`, such as "histogram" or "a PNG file".
+void require_real(DType type, std::string_view what);
+
+/// "bool", "i8" ... "c128".
 std::string_view to_string(DType type);
 
 /// Reads gridstride's names ("f32") and NumPy's ("float32").
@@ -65,6 +110,12 @@ consteval DType dtype_of() {
     return DType::bf16;
   } else if constexpr (std::is_same_v<Plain, float>) {
     return DType::f32;
+  } else if constexpr (requires(Plain z) { z.imag(); }) {
+    // std::complex is known by its members, so that this header need not include it.
+    using Part = typename Plain::value_type;
+    static_assert(sizeof(T) == 2 * sizeof(Part) && (std::is_same_v<Part, float> || std::is_same_v<Part, double>),
+                  "an Array cannot hold this type");
+    return std::is_same_v<Part, float> ? DType::c64 : DType::c128;
   } else {
     static_assert(std::is_same_v<Plain, double>, "an Array cannot hold this type");
     return DType::f64;

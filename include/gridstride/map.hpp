@@ -21,7 +21,8 @@ struct NamedArray {
 struct NamedNumber {
   std::string name{};
   std::variant<bool, std::int64_t, std::uint64_t, double> value{};
-  std::optional<DType> dtype{};  ///< without one, it takes the type of the array that it meets
+  std::optional<DType> dtype{};       ///< without one, it takes the type of the array that it meets
+  std::optional<double> imaginary{};  ///< makes the number complex, with `value` as its real part
 };
 
 /// Where a result lies within a larger array. Both have the result's number of axes.

@@ -55,7 +55,7 @@ nb::dlpack::dtype encode(DType type) {
 
 DType decode(nb::dlpack::dtype given) {
   // The floats are last in the list, and the commonest.
-  for (const DType type : all_dtypes | std::views::reverse) {
+  for (const DType type : real_dtypes | std::views::reverse) {
     if (encode(type) == given) return type;
   }
   const bool is_complex = given.code == static_cast<std::uint8_t>(Code::Complex);

@@ -107,7 +107,9 @@ Array Array::as_strided(Shape shape, Strides strides, std::int64_t offset) const
     fail(ErrorKind::argument, "a view of shape {} at offset {} reaches outside the memory of the {} array",
          to_string(shape), offset, describe(*this));
   }
-  return {buffer_, device_, dtype_, std::move(shape), std::move(strides), static_cast<std::int64_t>(first)};
+  Array view(buffer_, device_, dtype_, std::move(shape), std::move(strides), static_cast<std::int64_t>(first));
+  view.is_conjugated_ = is_conjugated_;
+  return view;
 }
 
 bool Array::is_contiguous() const {
@@ -115,7 +117,7 @@ bool Array::is_contiguous() const {
   for (std::size_t axis = shape_.size(); axis-- > 0 && size_ > 0; step *= shape_[axis]) {
     if (shape_[axis] != 1 && strides_[axis] != step) return false;
   }
-  return true;
+  return !is_conjugated_;
 }
 
 bool Array::overlaps(const Array& other) const {
@@ -145,12 +147,15 @@ std::size_t Array::axis_index(int axis) const {
 
 void Array::require_dtype(DType wanted) const {
   if (wanted != dtype_) fail(ErrorKind::type, "the array holds {}, not {}", to_string(dtype_), to_string(wanted));
+  if (is_conjugated_) fail(ErrorKind::argument, "the array is a conjugated view; call contiguous() to read it");
 }
 
 void Array::require_host_values() const {
   if (!device_.is_cpu()) fail(ErrorKind::argument, "the array is on {}; copy it to the CPU to read it", device_.id());
-  if (!is_contiguous())
-    fail(ErrorKind::argument, "the array is a strided view; call contiguous() to read it as a span");
+  if (!is_contiguous()) {
+    fail(ErrorKind::argument, "the array is a {} view; call contiguous() to read it as a span",
+         is_conjugated_ ? "conjugated" : "strided");
+  }
 }
 
 std::int64_t start_address(const Array& array) {

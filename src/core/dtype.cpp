@@ -9,25 +9,6 @@
 namespace gridstride {
 namespace {
 
-struct Names {
-  std::string_view own;
-  std::string_view numpy;
-};
-
-constexpr std::array<Names, all_dtypes.size()> names{{{"bool", "bool"},
-                                                      {"i8", "int8"},
-                                                      {"i16", "int16"},
-                                                      {"i32", "int32"},
-                                                      {"i64", "int64"},
-                                                      {"u8", "uint8"},
-                                                      {"u16", "uint16"},
-                                                      {"u32", "uint32"},
-                                                      {"u64", "uint64"},
-                                                      {"f16", "float16"},
-                                                      {"bf16", "bfloat16"},
-                                                      {"f32", "float32"},
-                                                      {"f64", "float64"}}};
-
 DType wider(DType a, DType b) { return size_of(a) >= size_of(b) ? a : b; }
 
 /// The narrowest float that holds every value of an integer type, or else f64.
@@ -45,20 +26,27 @@ DType signed_for(DType type) {
 
 }  // namespace
 
-std::string_view to_string(DType type) { return names[static_cast<std::size_t>(type)].own; }
+std::string_view to_string(DType type) { return dtype_info(type).name; }
 
 DType parse_dtype(std::string_view name) {
+  std::string known;
   for (const DType type : all_dtypes) {
-    const Names& known = names[static_cast<std::size_t>(type)];
-    if (name == known.own || name == known.numpy) return type;
+    if (name == dtype_info(type).name || name == dtype_info(type).numpy_name) return type;
+    known += fmt::format("{}{}", known.empty() ? "" : type == all_dtypes.back() ? " and " : ", ", to_string(type));
   }
-  fail(ErrorKind::type,
-       "'{}' is not a type; the types are bool, i8, i16, i32, i64, u8, u16, u32, u64, f16, bf16, f32 and f64", name);
+  fail(ErrorKind::type, "'{}' is not a type; the types are {}", name, known);
+}
+
+void require_real(DType type, std::string_view what) {
+  if (!is_complex(type)) return;
+  fail(ErrorKind::type, "{} takes real numbers, not {}; take abs, real, imag or angle with map first", what,
+       to_string(type));
 }
 
 DType promote(DType a, DType b) {
-  if (a > b) std::swap(a, b);  // The enumeration runs bool, signed, unsigned, float.
+  if (a > b) std::swap(a, b);  // The enumeration runs bool, signed, unsigned, float, complex.
   if (a == b || a == DType::boolean) return b;
+  if (is_complex(b)) return promote(real_type(a), real_type(b)) == DType::f32 ? DType::c64 : DType::c128;
   if (a == DType::f16 && b == DType::bf16) return DType::f32;
   if (is_float(b)) return is_float(a) ? b : wider(b, float_for(a));
   if (is_signed_integer(a) && is_unsigned_integer(b)) return wider(signed_for(b), a);

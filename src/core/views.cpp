@@ -72,7 +72,27 @@ Array Array::broadcast_to(const Shape& shape) const {
   return as_strided(shape, std::move(strides));
 }
 
+Array Array::conj() const {
+  Array view = *this;
+  view.is_conjugated_ = is_complex(dtype_) && !is_conjugated_;
+  return view;
+}
+
+Array Array::view_as_real() const {
+  if (!is_complex(dtype_))
+    fail(ErrorKind::type, "view_as_real: the array holds {}, not c64 or c128", to_string(dtype_));
+  require_dtype(dtype_);
+  Shape shape = shape_;
+  Strides strides = strides_;
+  for (std::int64_t& stride : strides) stride *= 2;
+  shape.push_back(2);
+  strides.push_back(1);
+  return {buffer_, device_, real_type(dtype_), std::move(shape), std::move(strides), byte_offset_};
+}
+
 Array Array::view(DType dtype) const {
+  if (dtype == dtype_) return *this;
+  require_dtype(dtype_);  // A conjugated view has no bytes of its own.
   const std::int64_t from = size_of(dtype_);
   const std::int64_t to = size_of(dtype);
   if (from == to) return {buffer_, device_, dtype, shape_, strides_, byte_offset_};

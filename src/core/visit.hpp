@@ -8,6 +8,7 @@
 namespace gridstride {
 
 /// Calls `visitor.operator()<T>()` with the C++ type that stores `type`: `visit(type, [&]<class T>() {...})`.
+/// It serves real types, and refuses a complex one: visit the parts, from Array::view_as_real.
 template <class Visitor>
 decltype(auto) visit(DType type, const Visitor& visitor) {
   switch (type) {
@@ -24,6 +25,8 @@ decltype(auto) visit(DType type, const Visitor& visitor) {
     case DType::bf16: return visitor.template operator()<BFloat16>();
     case DType::f32: return visitor.template operator()<float>();
     case DType::f64: break;
+    case DType::c64:
+    case DType::c128: require_real(type, "this operation");
   }
   return visitor.template operator()<double>();
 }

@@ -21,7 +21,7 @@ std::shared_ptr<const Expression> cached_expression(std::string_view text, const
   for (const auto& [name, array] : inputs) {
     key.append(" ").append(std::to_string(name.size())).append(":").append(name).append(to_string(array.dtype()));
   }
-  for (const auto& [name, value, dtype] : options.numbers) {
+  for (const auto& [name, value, dtype, imaginary] : options.numbers) {
     key.append("=")
         .append(std::to_string(name.size()))
         .append(":")
@@ -29,6 +29,7 @@ std::shared_ptr<const Expression> cached_expression(std::string_view text, const
         .append(1, static_cast<char>(value.index()));
     std::visit([](auto number) { append_bytes(key, number); }, value);
     if (dtype) key.append(to_string(*dtype));
+    if (imaginary) append_bytes(key, 'j', *imaginary);
   }
   for (const DType type : casts) key.append(">").append(to_string(type));
   return thread_cached(key, [&] { return finish(typed_expression(text, inputs, options.numbers, casts)); });

@@ -98,7 +98,7 @@ constexpr Function functions[] = {
     {{"degrees", "rad2deg"}, 1, rules::angle, Op::divide},
 };
 
-/// NumPy's name for the cast to each type, in the order of `all_dtypes`.
+/// NumPy's name for the cast to each type, in the order of `real_dtypes`.
 constexpr std::string_view numpy_casts[] = {"bool",   "int8",   "int16",   "int32",    "int64",   "uint8",  "uint16",
                                             "uint32", "uint64", "float16", "bfloat16", "float32", "float64"};
 
@@ -114,7 +114,7 @@ bool is_called(const Function& function, std::string_view name) {
 }
 
 std::optional<DType> cast_called(std::string_view name) {
-  for (const DType type : all_dtypes) {
+  for (const DType type : real_dtypes) {
     if (name == to_string(type) || name == numpy_casts[static_cast<int>(type)]) return type;
   }
   return std::nullopt;

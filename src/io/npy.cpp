@@ -111,7 +111,7 @@ class HeaderParser {
     const std::string_view descr = string();
     const std::string_view code = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
     header_.layout.byte_order = descr.starts_with('>') ? std::endian::big : std::endian::little;
-    for (const DType dtype : all_dtypes) {
+    for (const DType dtype : real_dtypes) {
       header_.layout.dtype = dtype;
       if (dtype != DType::bf16 && code == type_code(dtype)) return;
     }

@@ -26,7 +26,7 @@ DType sample_type(const TiffFile& file, int bits) {
   const auto format = file.field<std::uint16_t>(TIFFTAG_SAMPLEFORMAT);
   const bool is_unsigned = format == SAMPLEFORMAT_UINT || format == SAMPLEFORMAT_VOID;
   if (is_unsigned && bits >= 1 && bits <= 16) return bits <= 8 ? DType::u8 : DType::u16;
-  for (const DType dtype : all_dtypes) {
+  for (const DType dtype : real_dtypes) {
     if (8 * size_of(dtype) != bits) continue;
     if (is_unsigned && is_unsigned_integer(dtype)) return dtype;
     if (format == SAMPLEFORMAT_INT && is_signed_integer(dtype)) return dtype;

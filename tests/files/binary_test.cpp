@@ -87,7 +87,7 @@ TEST_F(Files, AnyViewSurvivesNpyAndRaw) {
   for_all(150, [&](Draw& draw) {
     Shape shape(draw.integer(0, 4));
     for (std::int64_t& extent : shape) extent = draw.integer(0, 5);
-    Array array = random(shape, draw.one_of(all_dtypes), draw.bits());
+    Array array = random(shape, draw.one_of(real_dtypes), draw.bits());
     if (array.ndim() > 1 && draw.flag()) array = array.transpose().flip(0);
     if (draw.flag())
       return same_bits(load_bytes(saved("a.raw", array), {.raw = RawOptions{array.dtype(), array.shape()}}), array);

@@ -97,7 +97,7 @@ GRIDSTRIDE_ON_EACH_DEVICE(HistogramPaths);
 
 TEST_P(HistogramPaths, AgreeAtAndBesideEveryEdgeForEachType) {
   const std::vector<DType> few{DType::i8, DType::u16, DType::f16, DType::i64, DType::f32};
-  for (const DType type : compiles_slowly() ? few : std::vector(all_dtypes.begin(), all_dtypes.end())) {
+  for (const DType type : compiles_slowly() ? few : std::vector(real_dtypes.begin(), real_dtypes.end())) {
     const HistogramOptions options{.bins = 77, .range = Range{-10.3, 120.1}};
     const Array edges = histogram(Array::empty({0}, type), options).edges;
     EXPECT_TRUE(agrees(Samples::of(around(edges, type, 1)), {.bins = {{options.bins, options.range}}}));
@@ -106,7 +106,7 @@ TEST_P(HistogramPaths, AgreeAtAndBesideEveryEdgeForEachType) {
 
 TEST_P(HistogramPaths, AgreeAtAndBesideEveryEdgeOfAnyBins) {
   for_all(cases(1000), [&](Draw& draw) {
-    const DType type = draw.one_of(all_dtypes);
+    const DType type = draw.one_of(real_dtypes);
     Bins bins{.count = draw.integer(1, draw.one_of({3, 100, 100, 2000}))};
     const Range range = draw_range(draw, type, bins.count);
     const auto kind = draw.one_of({"given", "given", "found", "edges"});
@@ -181,7 +181,7 @@ TEST_P(HistogramPaths, AgreeOnAnyLayoutAndAxes) {
       if (draw.integer(0, 3) == 0) options.bins.back() = {.edges = Array::of({0.2, 0.5, 100.0})};
     }
     if (draw.integer(0, 2) == 0) {
-      samples.weights = draw_view(draw, draw.flag() ? shape : Shape{shape.back()}, draw.one_of(all_dtypes));
+      samples.weights = draw_view(draw, draw.flag() ? shape : Shape{shape.back()}, draw.one_of(real_dtypes));
     }
     if (draw.integer(0, 4) == 0) {
       for (const NamedArray& input : samples.inputs)

@@ -125,9 +125,9 @@ TEST_P(MapLayouts, AnyViewsGiveTheReferenceAndTouchNothingElse) {
             const Shape shape = any_shape(draw);
             const std::string text = draw.one_of({"x", "where(y, x, 1)", "where(i % 3 == row, x, y)"});
             const std::vector<NamedArray> inputs{
-                {"x", any_view(draw, shape, draw.one_of(all_dtypes), device())},
-                {"y", any_view(draw, broadcastable_to(draw, shape), draw.one_of(all_dtypes), device())}};
-            const Array out = any_view(draw, shape, draw.one_of(all_dtypes), device());
+                {"x", any_view(draw, shape, draw.one_of(real_dtypes), device())},
+                {"y", any_view(draw, broadcastable_to(draw, shape), draw.one_of(real_dtypes), device())}};
+            const Array out = any_view(draw, shape, draw.one_of(real_dtypes), device());
             const Array expected = Array::empty(whole_buffer(out).shape(), out.dtype());
             copy(whole_buffer(out), expected);
 

@@ -45,7 +45,7 @@ Array awkward_values(DType type) {
 /// For each type T, arrays x_T and y_T that hold every pair of its awkward values between them.
 std::vector<NamedArray> all_pairs(Device device) {
   std::vector<NamedArray> inputs;
-  for (const DType type : all_dtypes) {
+  for (const DType type : real_dtypes) {
     const Array square = awkward_values(type).broadcast_to({sample_count, sample_count});
     inputs.push_back({fmt::format("x_{}", to_string(type)), square.reshape({-1}).to(device)});
     inputs.push_back({fmt::format("y_{}", to_string(type)), square.transpose().reshape({-1}).to(device)});
@@ -148,7 +148,7 @@ TEST_P(MapOperations, RandomNestsOfExactOperations) {
           [&](Draw& draw) {
             const std::function<std::string(DType, int)> nest = [&](DType type, int depth) {
               if (depth == 0) return expand(draw.flag() ? "X" : "Y", {type})[0];
-              const DType inner = draw.flag() ? type : draw.one_of(all_dtypes);
+              const DType inner = draw.flag() ? type : draw.one_of(real_dtypes);
               const std::string& patterns = inner == boolean ? on_bools : is_float(inner) ? on_floats : on_integers;
               std::string text = draw.one_of(expand(patterns, {inner}));
               for (const std::string& leaf : expand("Y;X", {inner})) {
@@ -157,7 +157,7 @@ TEST_P(MapOperations, RandomNestsOfExactOperations) {
               }
               return fmt::format("{}({})", to_string(type), text);
             };
-            const std::string text = nest(draw.one_of(all_dtypes), 3);
+            const std::string text = nest(draw.one_of(real_dtypes), 3);
             return verified(verify_map(text, inputs, map(text, inputs))) << text;
           });
 }

@@ -47,7 +47,7 @@ class KeyWriter {
   void device(Device device) { values(reinterpret_cast<std::uintptr_t>(&device.runtime())); }
 
   void form(const Array& array) {
-    values(array.dtype(), static_cast<char>(start_address(array) % max_map_pack_bytes));
+    values(array.dtype(), array.is_conjugated(), static_cast<char>(start_address(array) % max_map_pack_bytes));
     device(array.device());
     extents(array.shape());
     extents(array.strides());
@@ -77,10 +77,10 @@ LaunchCache::LaunchCache(std::string_view expression, const std::vector<NamedArr
     write.form(array);
     if (options.out) write.values(array.overlaps(*options.out), start_address(array) == start_address(*options.out));
   }
-  for (const auto& [name, value, dtype] : options.numbers) {
+  for (const auto& [name, value, dtype, imaginary] : options.numbers) {
     write.text(name);
     std::visit([&, kind = value.index()](auto number) { write.values(kind, number); }, value);
-    write.values(dtype.has_value(), dtype.value_or(DType{}));
+    write.values(dtype.has_value(), dtype.value_or(DType{}), imaginary.has_value(), imaginary.value_or(0));
   }
 }
 
