@@ -110,8 +110,8 @@ void bind_matmul(nb::module_& module) {
   module.def(
       "product_type",
       [](std::string_view a, std::string_view b, std::optional<std::string_view> cast) {
-        const auto asked = cast ? std::optional(parse_dtype(*cast)) : std::nullopt;
-        return nb::borrow(name_of(product_type(parse_dtype(a), parse_dtype(b), asked)));
+        const DType common = cast ? parse_dtype(*cast) : promote(parse_dtype(a), parse_dtype(b));
+        return nb::borrow(name_of(product_type(common, common, common)));
       },
       nb::arg("a"), nb::arg("b"), nullable("cast"));
   module.def("is_faster_than_vendor", is_faster);

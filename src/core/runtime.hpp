@@ -60,6 +60,7 @@ struct Capabilities {
   bool captures_graphs = false;        ///< so work on it must never make the host wait
   bool relaunches_map = false;         ///< it fills MapPlan::relaunch
   bool reads_addend_in_place = false;  ///< a MatmulPlan's addend may be an array other than its output
+  bool multiplies_16_bits = false;     ///< a MatmulPlan may be of f16 or bf16
 };
 
 /// What the core asks of each device. The arrays given to it are contiguous, and not empty.

@@ -12,6 +12,8 @@ struct OperandStrides {
   std::int64_t batch;
   std::int64_t line;
   std::int64_t k;
+
+  bool operator==(const OperandStrides&) const = default;
 };
 
 struct OutputStrides {
@@ -46,6 +48,9 @@ struct MatmulPlan {
   Precision precision;
   Array addend;
   OutputStrides addend_strides;
+
+  /// Whether c is a multiple of a @ a.T, and so must come out exactly symmetric.
+  bool is_symmetric() const;
 
   /// The same work, seen as the transpose of c.
   MatmulPlan transposed() const {
