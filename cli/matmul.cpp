@@ -23,9 +23,9 @@ struct Options {
 };
 
 /// The library's message, with the user's names for the inputs.
-Shape product_shape(const Options& options, const Array& a, const Array& b) {
+void check_shapes(const Options& options, const Array& a, const Array& b) {
   try {
-    return matmul_shape(a.shape(), b.shape());
+    matmul_shape(a.shape(), b.shape());
   } catch (const Error& error) {
     const std::string message = error.what();
     const std::size_t advice = message.find("; the columns");
@@ -44,13 +44,9 @@ Status run(Options& options) {
   };
   const Array a = read(options.a);
   const Array b = read(options.b);
-  const auto outputs = static_cast<double>(element_count(product_shape(options, a, b)));
-  const auto element = static_cast<double>(size_of(promote(a.dtype(), b.dtype())));
+  check_shapes(options, a, b);
 
-  Job job(options.job,
-          {.bytes = static_cast<double>(a.bytes() + b.bytes()) + outputs * element,
-           .operations = 2 * outputs * static_cast<double>(a.shape(-1))},
-          true);
+  Job job(options.job, matmul_work(a, b), true);
   const Array left = job.upload(a);
   const Array right = job.upload(b);
   MatmulOptions settings{.precision = options.precision == "fma" ? Precision::fma : Precision::automatic};

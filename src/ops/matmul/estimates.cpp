@@ -6,9 +6,10 @@ namespace gridstride {
 
 Work matmul_work(const Array& a, const Array& b) {
   const auto outputs = static_cast<double>(element_count(matmul_shape(a.shape(), b.shape())));
-  const auto element = static_cast<double>(size_of(promote(a.dtype(), b.dtype())));
+  const DType type = promote(a.dtype(), b.dtype());
+  const auto element = static_cast<double>(size_of(type));
   return {.bytes = static_cast<double>(a.bytes() + b.bytes()) + outputs * element,
-          .operations = 2 * outputs * static_cast<double>(a.shape(-1))};
+          .operations = (is_complex(type) ? 8 : 2) * outputs * static_cast<double>(a.shape(-1))};
 }
 
 // docs/pytorch.md has the measurements behind these limits.
