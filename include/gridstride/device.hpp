@@ -31,8 +31,10 @@ struct DeviceInfo {
 
 /// The size of a job whose data starts and ends on the host.
 struct Work {
-  double bytes = 0;       ///< read and written
-  double operations = 0;  ///< one a multiply or an add
+  double bytes = 0;                ///< read and written
+  double operations = 0;           ///< one a multiply or an add
+  bool needs_f64 = false;          ///< which some GPUs lack, and most run slowly
+  double largest_array_bytes = 0;  ///< an OpenCL device limits the size of one array
 };
 
 /// An ordered queue of work on one device. The default is the device's own queue; on CUDA, stream 0.
@@ -66,7 +68,8 @@ class Device {
   /// OpenCL's devices.
   static Device find(std::string_view id);
 
-  /// The device expected to finish first, start-up and copies included. Small jobs load no driver.
+  /// Of the devices that can do the job, the one expected to finish first, start-up and copies included.
+  /// Small jobs load no driver.
   static Device best_for(const Work& work);
 
   const DeviceInfo& info() const;

@@ -19,8 +19,7 @@ nb::object export_view(const View& view, std::optional<std::intptr_t> stream, st
 
 View on_host(const View& view, std::uintptr_t stream) {
   const nb::gil_scoped_release released;
-  const Array host = view.array.to(Device::cpu(), reinterpret_cast<void*>(stream));
-  return {host.is_conjugated() ? host.contiguous() : host};
+  return {view.array.to(Device::cpu(), reinterpret_cast<void*>(stream))};
 }
 
 }  // namespace
@@ -34,7 +33,6 @@ void bind_arrays(nb::module_& module) {
       .def_prop_ro("address", [](const View& self) { return reinterpret_cast<std::uintptr_t>(self.array.data()); })
       .def("view", [](const View& self,
                       std::string_view dtype) { return View{self.array.view(parse_dtype(dtype)), self.writable}; })
-      .def("conj", [](const View& self) { return View{self.array.conj(), self.writable}; })
       .def("after",
            [](const View& self, std::uintptr_t stream) {
              return View{self.array, self.writable, reinterpret_cast<void*>(stream)};

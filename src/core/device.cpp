@@ -3,33 +3,14 @@
 #include <array>
 #include <charconv>
 
+#include "core/device_choice.hpp"
 #include "core/fail.hpp"
-#include "core/parallel.hpp"
 #include "core/runtime.hpp"
 
 namespace gridstride {
 namespace {
 
 constexpr std::array all_backends{Backend::cpu, Backend::cuda, Backend::opencl};
-
-/// Rough rates for choosing a device. Only their order of magnitude matters.
-struct Rates {
-  double startup_seconds;
-  double bytes_per_second;
-  double operations_per_second;
-
-  double seconds_for(const Work& work) const {
-    return startup_seconds + work.bytes / bytes_per_second + work.operations / operations_per_second;
-  }
-};
-
-// A GPU must start its driver and a context, and gets its data from pageable host memory.
-constexpr Rates gpu_rates{0.6, 8e9, 10e12};
-
-Rates cpu_rates() {
-  const double threads = thread_count();
-  return {0, std::min(5e9 * threads, 40e9), 50e9 * threads};
-}
 
 }  // namespace
 
@@ -69,13 +50,10 @@ Device Device::find(std::string_view id) {
 }
 
 Device Device::best_for(const Work& work) {
-  if (cpu_rates().seconds_for(work) <= gpu_rates.seconds_for(work)) return cpu();
+  if (!may_gain_from_gpu(work)) return cpu();
+  // Each back end's driver is slow to load, and OpenCL's GPUs are often CUDA's again.
   for (const Backend backend : all_backends) {
-    for (Runtime* runtime : discover(backend).runtimes) {
-      const DeviceInfo& info = runtime->info();
-      // Half is kept back for scratch memory and for other programs.
-      if (info.is_gpu && work.bytes < static_cast<double>(info.memory_bytes) / 2) return find(Device(*runtime).id());
-    }
+    if (Runtime* gpu = soonest_gpu(work, discover(backend).runtimes)) return find(Device(*gpu).id());
   }
   return cpu();
 }

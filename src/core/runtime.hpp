@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <limits>
 #include <memory>
 #include <string>
 #include <vector>
@@ -61,6 +62,9 @@ struct Capabilities {
   bool relaunches_map = false;         ///< it fills MapPlan::relaunch
   bool reads_addend_in_place = false;  ///< a MatmulPlan's addend may be an array other than its output
   bool multiplies_16_bits = false;     ///< a MatmulPlan may be of f16 or bf16
+  double peak_f32_operations = 0;      ///< of a GPU, in a second; only roughly
+  double peak_f64_operations = 0;
+  std::int64_t largest_allocation = std::numeric_limits<std::int64_t>::max();
 };
 
 /// What the core asks of each device. The arrays given to it are contiguous, and not empty.
@@ -75,6 +79,8 @@ class Runtime {
 
   /// Creates the context, so that listing devices does not have to.
   virtual void start() {}
+  /// False if there is no compiler for it, so that no operation can run.
+  virtual bool can_compile() const { return true; }
   virtual void* native_context() { return nullptr; }
 
   /// Aligned to 64 bytes or more. Throws ErrorKind::memory.

@@ -18,17 +18,12 @@ using expr::Op;
 
 Scalar element(const Array& array, std::int64_t flat) {
   const std::int64_t offset = offset_of(flat, array.shape(), array.strides());
-  Scalar value = read_scalar(static_cast<const char*>(array.data()) + offset * size_of(array.dtype()), array.dtype());
-  if (array.is_conjugated()) value.imag = -value.imag;
-  return value;
-}
-
-bool identical(double a, double b) {
-  return std::isnan(a) ? std::isnan(b) : a == b && std::signbit(a) == std::signbit(b);
+  return read_scalar(static_cast<const char*>(array.data()) + offset * size_of(array.dtype()), array.dtype());
 }
 
 bool identical(const Scalar& a, const Scalar& b) {
-  return a.whole == b.whole && identical(a.real, b.real) && identical(a.imag, b.imag);
+  if (std::isnan(a.real)) return std::isnan(b.real);
+  return a.whole == b.whole && a.real == b.real && std::signbit(a.real) == std::signbit(b.real);
 }
 
 /// 8 ulp, and 1 for the 16-bit floats, which are computed in f32. Infinity counts as the float after the largest.
@@ -45,10 +40,6 @@ bool near(double got, double wanted, DType type) {
 }
 
 std::string text_of(const Scalar& value, DType type) {
-  if (is_complex(type)) {
-    return fmt::format("{}{}{}j", text_of(value, real_type(type)), std::signbit(value.imag) ? '-' : '+',
-                       text_of({.real = std::abs(value.imag)}, real_type(type)));
-  }
   if (!is_float(type)) return fmt::format("{}", value.whole);
   return type == DType::f64 ? fmt::format("{}", value.real) : fmt::format("{}", static_cast<float>(value.real));
 }

@@ -62,6 +62,7 @@ TEST(CudaDeclarations, HaveTheToolkitsLayouts) {
   EXPECT_EQ(offsetof(ours::CUmemPoolProps, locationId), offsetof(::CUmemPoolProps, location.id));
   EXPECT_EQ(sizeof(ours::CUlaunchAttribute), sizeof(::CUlaunchAttribute));
   EXPECT_EQ(offsetof(ours::CUlaunchAttribute, value), offsetof(::CUlaunchAttribute, value));
+  EXPECT_EQ(sizeof(ours::CUtensorMap), sizeof(::CUtensorMap));
   EXPECT_EQ(sizeof(ours::CUlaunchConfig), sizeof(::CUlaunchConfig));
   EXPECT_EQ(offsetof(ours::CUlaunchConfig, hStream), offsetof(::CUlaunchConfig, hStream));
   EXPECT_EQ(offsetof(ours::CUlaunchConfig, numAttrs), offsetof(::CUlaunchConfig, numAttrs));

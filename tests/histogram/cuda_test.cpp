@@ -52,6 +52,17 @@ TEST_F(HistogramKernels, CompileForEachArchitecture) {
   }
 }
 
+TEST(HistogramTiling, FillsAComputeUnitWhoseGroupsAreSmall) {
+  const GpuLimits amd{.multiprocessors = 60, .threads = 256, .shared_bytes = 65'472};
+  for (const DType type : {DType::f32, DType::u8}) {
+    const BoundSamples samples(Samples::of(Array::empty({1 << 26}, type)), {});
+    const Tiling counting = choose_tiling(plan_for(samples, {256, {0, 256}, DType::f64, DType::f64}), amd, "");
+    EXPECT_EQ(counting.blocks * counting.threads(), 60 * 1024);
+    const Tiling surveying = range_tiling(samples.values_of(0), amd);
+    EXPECT_EQ(surveying.blocks * surveying.team, 60 * 1024);
+  }
+}
+
 TEST(HistogramPrograms, DifferOnlyWhereTheirKeysDo) {
   std::map<std::string, std::string> programs;
   const Array memory = Array::empty({1 << 23}, DType::u8);

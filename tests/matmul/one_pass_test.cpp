@@ -27,7 +27,8 @@ class OnePassPaths : public OnEachDevice {
   static DType dtype() { return GetParam().ends_with("f32") ? DType::f32 : DType::f64; }
 
   static std::string tile(const FmaTile& t, std::int64_t k_splits) { return to_string(Shape{t.m, t.n, k_splits}); }
-  static FmaTile smallest() { return cuda::one_pass_tiles(kind(), dtype()).back().tile; }
+  auto tiles() const { return cuda::one_pass_tiles(kind(), dtype(), cuda::properties(device())); }
+  FmaTile smallest() const { return tiles().back().tile; }
 
   /// `u` is uniform in [0, 1).
   Array matrix(const std::string& expression, const Shape& shape) {
@@ -49,7 +50,7 @@ TEST_P(OnePassPaths, EachTileHandlesEdgesBatchesAndASplitK) {
   const Array a = matrix("u - 0.5", {2, 133, 428});
   const Array b = matrix("u - 0.5", {2, 428, 260});
   const Array spoiled = map("where(i % 9001 == 7, inf, a)", {{"a", a}});
-  for (const auto& rated : cuda::one_pass_tiles(kind(), dtype())) {
+  for (const auto& rated : tiles()) {
     for (const std::int64_t k_splits : {1, 3, 14}) {
       const ScopedSetting forced("matmul_one_pass_tile", tile(rated.tile, k_splits));
       EXPECT_TRUE(
@@ -74,8 +75,7 @@ TEST_P(OnePassPaths, KeepThePromiseOnWildData) {
 
 TEST_P(OnePassPaths, WriteOnlyTheirOutputAtAnyAlignment) {
   for_all(20, [&](Draw& draw) {
-    const ScopedSetting forced("matmul_one_pass_tile",
-                               tile(draw.one_of(cuda::one_pass_tiles(kind(), dtype())).tile, 1));
+    const ScopedSetting forced("matmul_one_pass_tile", tile(draw.one_of(tiles()).tile, 1));
     return fills_only_its_window(draw, draw.integer(100, 300), draw.one_of({128, 132, 260}), 128, device(), dtype());
   });
 }
@@ -101,7 +101,7 @@ TEST_P(OnePassPaths, KeepWholeNumbersExactBesideOthers) {
   const Array a = matrix("where(row % 3 == 0, where(col == 7, -u * 0, floor(u * 2049)), u)", {128, 160});
   const Array b = matrix("where(col % 5 == 0, -floor(u * 50), u)", {160, 128});
   const auto whole = [](const Array& c) { return c.slice(0, 0, 128, 3).slice(1, 0, 128, 5); };
-  for (const auto& rated : cuda::one_pass_tiles(kind(), dtype())) {
+  for (const auto& rated : tiles()) {
     const ScopedSetting forced("matmul_one_pass_tile", tile(rated.tile, 1));
     EXPECT_TRUE(same_bits(whole(matmul(a, b)), whole(matmul(a, b, {.precision = Precision::fma}))));
   }
@@ -169,6 +169,18 @@ TEST(OnePassChoice, TakesOnlyWhatIsPromisedAndPays) {
   EXPECT_STREQ(kernel(plan_for(64, 64, 127)), "fma");
   const ScopedSetting tile("matmul_one_pass_tile", "100,100,1");
   EXPECT_TRUE(refuses([&] { kernel(plan_for(64, 64, 128)); }, "tf32 has 128,128,1"));
+}
+
+TEST(OnePassChoice, AsksForNoMoreSharedMemoryThanTheGpuHas) {
+  const cuda::Properties rtx{.arch = 89, .shared_per_block = 101'376, .shared_per_multiprocessor = 102'400};
+  const ScopedSetting path("matmul_path", "dmma");
+  for (const DType dtype : {DType::f32, DType::f64}) {
+    for (const auto& timed : cuda::one_pass_tiles(cuda::OnePass::dmma, dtype, rtx)) {
+      const ScopedSetting tile("matmul_one_pass_tile", to_string(Shape{timed.tile.m, timed.tile.n, 1}));
+      const auto choice = cuda::choose_one_pass(plan_for(4096, 4096, 4096, dtype), rtx);
+      EXPECT_LE(choice ? cuda::one_pass_kernel(*choice, rtx).shared_bytes : INT64_MAX, rtx.shared_per_block);
+    }
+  }
 }
 
 using OnePassKernels = WithNvrtc;

@@ -6,6 +6,7 @@
 
 #include "backends/cuda/matmul/tensor.hpp"
 #include "backends/gpu/matmul/tiles.hpp"
+#include "core/architectures.hpp"
 #include "matmul/matrices.hpp"
 #include "support/checks.hpp"
 #include "support/devices.hpp"
@@ -58,7 +59,8 @@ class CudaMatmul : public OnEachDevice {
 GRIDSTRIDE_ON_DEVICES(CudaMatmul, "cuda");
 
 TEST_P(CudaMatmul, NormalDataTakesTheTensorCores) {
-  if (cuda::properties(device()).arch < 80) GTEST_SKIP() << "the GPU is older than sm_80";
+  if (!nvidia_architecture(cuda::properties(device()).arch).gains_from_halves())
+    GTEST_SKIP() << "the GPU is faster without its tensor cores";
   const Array a = input({1024, 1024});
   const Array b = input({1024, 1024});
   const std::string path = path_of(a, b);
@@ -328,8 +330,9 @@ TEST_P(TensorPaths, StayWithinTheBoundWhereTruncationIsWorst) {
 }
 
 auto tensor_choice(const MatmulPlan& plan, int arch) {
-  return cuda::choose_tensor(plan, {.arch = arch},
-                             cuda::microseconds_of(choose_fma(plan, {.is_gpu = true, .compute_units = 132})));
+  return cuda::choose_tensor(
+      plan, {.arch = arch},
+      cuda::microseconds_of(choose_fma(plan, {.is_gpu = true, .compute_units = 132}), {.arch = arch}));
 }
 
 TEST(MatmulChoice, LeavesToFmaWhatTheTensorCoresCannotPromise) {
@@ -340,6 +343,9 @@ TEST(MatmulChoice, LeavesToFmaWhatTheTensorCoresCannotPromise) {
   EXPECT_EQ(reason(plan_for(4096, 4096, 256)), "tensor cores");
   EXPECT_EQ(reason(plan_for(4096, 4096, 255)), "K is short");
   EXPECT_EQ(reason(plan_for(1024, 1024, 1024), 80), "tensor cores");
+  EXPECT_EQ(reason(plan_for(4096, 4096, 4096), 100), "tensor cores");
+  for (const int arch : {86, 89, 120})
+    EXPECT_EQ(reason(plan_for(4096, 4096, 4096), arch), "the GPU's FP16 tensor cores are too slow");
   EXPECT_EQ(reason(plan_for(1024, 1024, 1024), 75), "the GPU is older than sm_80");
   EXPECT_EQ(reason(plan_for(1024, 1024, 1024, DType::f64)), "the type is f64");
   EXPECT_EQ(reason(plan_for(1, 8192, 8192)), "the product is small or thin");

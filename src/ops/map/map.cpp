@@ -117,13 +117,6 @@ void check_writable(const Array& out) {
 }  // namespace
 
 Array map(std::string_view expression, const std::vector<NamedArray>& inputs, const MapOptions& options) {
-  if (options.out && options.out->is_conjugated()) {
-    MapOptions stored = options;
-    stored.out = options.out->conj();
-    map(expression, inputs, stored);
-    copy(*options.out, *stored.out, options.stream);
-    return *options.out;
-  }
   LaunchCache cache(expression, inputs, options);
   if (std::optional<Array> result = cache.relaunch()) return *std::move(result);
 
@@ -144,8 +137,12 @@ MapSummary summarize_map(std::string_view expression, const std::vector<NamedArr
   const expr::Binding binding = expr::bind(expression, inputs, options);
   const auto size = static_cast<double>(element_count(binding.shape));
   MapSummary summary{.shape = binding.shape, .dtype = binding.expression->type()};
-  summary.work = {size * static_cast<double>(size_of(summary.dtype)), size * binding.expression->cost()};
-  for (const Array& input : binding.inputs) summary.work.bytes += static_cast<double>(input.bytes());
+  const double result_bytes = size * static_cast<double>(size_of(summary.dtype));
+  summary.work = {result_bytes, size * binding.expression->cost(), binding.expression->uses(DType::f64), result_bytes};
+  for (const Array& input : binding.inputs) {
+    summary.work.bytes += static_cast<double>(input.bytes());
+    summary.work.largest_array_bytes = std::max(summary.work.largest_array_bytes, static_cast<double>(input.bytes()));
+  }
   for (const int position : binding.expression->input_positions) summary.names.push_back(inputs[position].name);
   summary.uses_positions = !binding.expression->coordinates.empty();
   return summary;

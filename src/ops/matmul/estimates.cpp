@@ -1,15 +1,20 @@
 #include <algorithm>
 
+#include "core/architectures.hpp"
 #include "gridstride/matmul.hpp"
 
 namespace gridstride {
 
 Work matmul_work(const Array& a, const Array& b) {
   const auto outputs = static_cast<double>(element_count(matmul_shape(a.shape(), b.shape())));
-  const DType type = promote(a.dtype(), b.dtype());
+  const DType type = matmul_dtype(a.dtype(), b.dtype());
   const auto element = static_cast<double>(size_of(type));
+  // The inputs may first be widened, to f32 or to the product's type.
+  const double most_values = std::max({static_cast<double>(a.size()), static_cast<double>(b.size()), outputs});
   return {.bytes = static_cast<double>(a.bytes() + b.bytes()) + outputs * element,
-          .operations = (is_complex(type) ? 8 : 2) * outputs * static_cast<double>(a.shape(-1))};
+          .operations = (is_complex(type) ? 8 : 2) * outputs * static_cast<double>(a.shape(-1)),
+          .needs_f64 = type == DType::f64 || type == DType::c128,
+          .largest_array_bytes = most_values * std::max(element, 4.0)};
 }
 
 // docs/pytorch.md has the measurements behind these limits.
@@ -20,13 +25,13 @@ bool is_faster_than_vendor(const MatmulSize& size, const GpuArchitecture& gpu) {
   if (gpu.vendor != GpuArchitecture::Vendor::nvidia) return false;
   if (static_cast<double>(size.batches) * m * n * k < least_multiply_adds_to_beat_vendor) return false;
 
-  const auto is = [&](int major, int minor) { return gpu.major == major && gpu.minor == minor; };
-  if (is(9, 0)) {
+  const int arch = 10 * gpu.major + gpu.minor;
+  if (arch == 90) {
     const bool is_deep = k >= 128 && std::min(m, n) >= 4 && m * n >= 512;
     return is_deep || (k >= 64 && size.k % 4 == 0 && std::min(m, n) >= 64);
   }
-  // Elsewhere only three FP16 products can beat one in FP32, and only on the data centre's GPUs.
-  return k >= 256 && m * n >= 96 * (m + n) && (is(8, 0) || is(10, 0) || is(10, 3));
+  // Elsewhere only three FP16 products can beat one in FP32.
+  return k >= 256 && m * n >= 96 * (m + n) && nvidia_architecture(arch).gains_from_halves();
 }
 
 }  // namespace gridstride

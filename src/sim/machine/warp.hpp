@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "sim/code.hpp"
-#include "sim/machine/unset_values.hpp"
 
 namespace gridstride::sim {
 
@@ -81,12 +80,9 @@ class Warp {
   Mask live = 0;
   Mask active = 0;
   std::array<Row, 3> thread_index{};
-  UnsetValues unset{*this};
 
  private:
   Path* earliest_path();
-  /// For an instruction with a guard, or while a register is unset.
-  void run_with_care(const Instruction& instruction);
   const Instruction& run_straight(Path& path);
   void advance(Path& path);
   void branch(Path& path, const Instruction& instruction);

@@ -4,6 +4,7 @@
 #include <array>
 #include <tuple>
 
+#include "core/architectures.hpp"
 #include "core/fail.hpp"
 #include "core/numbers.hpp"
 #include "gridstride/settings.hpp"
@@ -33,6 +34,7 @@ constexpr double launches = 9;
 constexpr double bytes_per_microsecond = 2.7e6;
 constexpr double clocks_per_microsecond = 1980;
 constexpr double fma_launch = 5.5;
+constexpr double most_mma_sync_rate = 1024;  // Hopper reaches its peak only through wgmma
 
 /// Applies split-K to the tiles of a partial last wave: about `k_splits` ways, or with 0 enough to fill the wave.
 TensorChoice with_last_wave_split(TensorChoice choice, std::int64_t k_splits, const MatmulGeometry& g,
@@ -52,7 +54,10 @@ TensorChoice with_last_wave_split(TensorChoice choice, std::int64_t k_splits, co
 
 double microseconds_of(const TensorChoice& choice, const MatmulGeometry& g, const Properties& gpu) {
   const TileTimes times = choice.bands == 2 ? tall : choice.columns == 128 ? square : narrow;
-  const double panel = times.panel * (choice.wgmma ? 1 : 2) - (choice.cluster > 1 ? cluster_gain : 0);
+  const double rate = nvidia_architecture(gpu.arch).f16_tensor;
+  const double slowness =
+      nvidia_architecture(90).f16_tensor / (choice.wgmma ? rate : std::min(rate, most_mma_sync_rate));
+  const double panel = times.panel * slowness - (choice.cluster > 1 ? cluster_gain : 0);
   const auto waves_of = [&](std::int64_t tasks, std::int64_t k_splits) {
     return static_cast<double>(ceil_div(tasks * choice.cluster, gpu.multiprocessors)) *
            (static_cast<double>(ceil_div(g.k, panel_steps * k_splits)) * panel + times.epilogue);
@@ -111,7 +116,10 @@ void apply_settings(TensorChoice& choice, const MatmulGeometry& g, const Propert
 
 }  // namespace
 
-double microseconds_of(const FmaChoice& choice) { return fma_launch + choice.clocks / clocks_per_microsecond; }
+double microseconds_of(const FmaChoice& choice, const Properties& gpu) {
+  const double slowness = nvidia_architecture(90).f32 / nvidia_architecture(gpu.arch).f32;
+  return fma_launch + choice.clocks * slowness / clocks_per_microsecond;
+}
 
 std::variant<TensorChoice, const char*> choose_tensor(const MatmulPlan& plan, const Properties& gpu,
                                                       double rival_microseconds) {
@@ -127,6 +135,7 @@ std::variant<TensorChoice, const char*> choose_tensor(const MatmulPlan& plan, co
   if (plan.precision == Precision::fma || (!forced.empty() && !insists)) return "as asked";
   if (plan.c.dtype() != DType::f32) return "the type is f64";
   if (gpu.arch < 80) return "the GPU is older than sm_80";
+  if (!insists && !nvidia_architecture(gpu.arch).gains_from_halves()) return "the GPU's FP16 tensor cores are too slow";
   if (g.k < least_tensor_k) return "K is short";
   if (g.k > most_tensor_k) return "K is over 2^23";
 

@@ -40,8 +40,8 @@ struct TensorChoice {
   std::int64_t split_k_outputs() const { return split_k_tiles * cluster * bands * panel_lines * columns; }
 };
 
-/// An estimate, for an H100.
-double microseconds_of(const FmaChoice& choice);
+/// An estimate, at an H100's clock.
+double microseconds_of(const FmaChoice& choice, const Properties& gpu);
 
 /// A choice, or why another path should take the product. The setting "matmul_path" (wgmma, mma) overrides the
 /// choice by speed, but never one that the promise depends on.

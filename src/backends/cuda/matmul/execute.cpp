@@ -70,8 +70,9 @@ Route choose_route(const MatmulPlan& plan, bool has_workspace) {
   const Properties& gpu = properties(device);
   const std::optional<OnePassChoice> one_pass = choose_one_pass(plan, gpu);
   const FmaChoice fma = choose_fma(plan, device.info());
-  const auto tensor = has_workspace ? choose_tensor(plan, gpu, one_pass ? one_pass->microseconds : microseconds_of(fma))
-                                    : "no memory for the halves";
+  const auto tensor = has_workspace
+                          ? choose_tensor(plan, gpu, one_pass ? one_pass->microseconds : microseconds_of(fma, gpu))
+                          : "no memory for the halves";
   if (const auto* choice = std::get_if<TensorChoice>(&tensor)) return tensor_route(plan, *choice);
   const std::string reason = std::get<const char*>(tensor);
   if (!one_pass) return fma_route(fma, reason);

@@ -6,6 +6,7 @@
 #include <tuple>
 #include <utility>
 
+#include "core/architectures.hpp"
 #include "core/fail.hpp"
 #include "core/numbers.hpp"
 #include "gridstride/settings.hpp"
@@ -54,6 +55,8 @@ std::int64_t slice_bytes(std::int64_t lines, std::int64_t steps, const OperandSt
   return size_of(dtype) * (runs_along_k(strides) ? lines * (steps + 4) : steps * (lines + 32 / size_of(dtype)));
 }
 
+std::int64_t staged_output_bytes(const FmaTile& tile, DType dtype) { return tile.m * (tile.n + 8) * size_of(dtype); }
+
 double microseconds_of(const MatmulPlan& plan, const TimedTile& timed, std::int64_t tiles, std::int64_t k_splits,
                        const Properties& gpu) {
   const MatmulGeometry& g = plan.geometry;
@@ -85,10 +88,10 @@ bool is_f32_faster_in_fma(const MatmulPlan& plan) {
   return g.k < 32 && (narrow < 64 || has_aligned_vectors(plan.c, g.c.column, g.c.row, g.c.batch));
 }
 
-OnePassChoice forced_tile(OnePass kind, const MatmulPlan& plan, const std::string& text) {
+OnePassChoice forced_tile(OnePass kind, const MatmulPlan& plan, const std::string& text, const Properties& gpu) {
   const Shape v = parse_shape(text);
   std::string known;
-  for (const TimedTile& timed : one_pass_tiles(kind, plan.c.dtype())) {
+  for (const TimedTile& timed : one_pass_tiles(kind, plan.c.dtype(), gpu)) {
     if (v.size() == 3 && v[0] == timed.tile.m && v[1] == timed.tile.n && v[2] > 0)
       return {kind, with_split_k(plan, FmaChoice::Kernel::tiled, timed.tile, v[2]), 0};
     known += fmt::format(" {},{},1", timed.tile.m, timed.tile.n);
@@ -101,11 +104,11 @@ OnePassChoice fastest(std::initializer_list<OnePass> kinds, const MatmulPlan& pl
   const MatmulGeometry& g = plan.geometry;
   if (g.m < g.n && g.m <= thin_rows) return fastest(kinds, plan.transposed(), gpu);
   if (const std::string text = setting("matmul_one_pass_tile"); !text.empty())
-    return forced_tile(*kinds.begin(), plan, text);
+    return forced_tile(*kinds.begin(), plan, text, gpu);
 
   auto best = std::tuple(HUGE_VAL, OnePass::dmma, FmaTile{}, std::int64_t{1});
   for (const OnePass kind : kinds) {
-    for (const TimedTile& timed : one_pass_tiles(kind, plan.c.dtype())) {
+    for (const TimedTile& timed : one_pass_tiles(kind, plan.c.dtype(), gpu)) {
       const FmaTile& tile = timed.tile;
       const std::int64_t tiles = g.batches * ceil_div(g.m, tile.m) * ceil_div(g.n, tile.n);
       for (std::int64_t together = 0; together <= tile.resident; ++together) {
@@ -128,9 +131,11 @@ std::string OnePassChoice::description() const {
   return tiling.k_splits > 1 ? fmt::format("{}, K in {} parts", name, tiling.k_splits) : name;
 }
 
-std::span<const TimedTile> one_pass_tiles(OnePass kind, DType dtype) {
+std::span<const TimedTile> one_pass_tiles(OnePass kind, DType dtype, const Properties& gpu) {
   if (kind == OnePass::tf32) return tf32_tiles;
-  return dtype == DType::f32 ? std::span<const TimedTile>(dmma_f32_tiles) : dmma_f64_tiles;
+  std::span<const TimedTile> tiles = dtype == DType::f32 ? std::span<const TimedTile>(dmma_f32_tiles) : dmma_f64_tiles;
+  while (staged_output_bytes(tiles.front().tile, dtype) > gpu.shared_per_block) tiles = tiles.subspan(1);
+  return tiles;
 }
 
 std::optional<OnePassChoice> choose_one_pass(const MatmulPlan& plan, const Properties& gpu) {
@@ -144,7 +149,7 @@ std::optional<OnePassChoice> choose_one_pass(const MatmulPlan& plan, const Prope
 
   // The other GPUs have few f64 units, and only Hopper has enough of them to beat FMA on f32.
   const bool pays =
-      is_f32 ? gpu.arch == 90 && !is_f32_faster_in_fma(plan) : gpu.arch == 80 || gpu.arch == 90 || gpu.arch == 100;
+      is_f32 ? gpu.arch == 90 && !is_f32_faster_in_fma(plan) : nvidia_architecture(gpu.arch).has_fast_f64_tensor();
   if (!pays || !suits_tiles(g) || !forced.empty() || !setting("matmul_tile").empty()) return std::nullopt;
   return has_tf32 ? fastest({OnePass::tf32, OnePass::dmma}, plan, gpu) : fastest({OnePass::dmma}, plan, gpu);
 }
@@ -161,8 +166,7 @@ OnePassKernel one_pass_kernel(const OnePassChoice& choice, const Properties& gpu
   Program program{fmt::format("backends/cuda/matmul/kernels/{}.cu", name_of(choice.kind)),
                   fma_defines(plan, tile, true)};
   program.defines.emplace_back("STAGES", stages);
-  const std::int64_t staged_outputs = tile.m * (tile.n + 8) * size_of(dtype);
-  return {std::move(program), std::max(pieces + stages * stage, staged_outputs)};
+  return {std::move(program), std::max(pieces + stages * stage, staged_output_bytes(tile, dtype))};
 }
 
 }  // namespace gridstride::cuda

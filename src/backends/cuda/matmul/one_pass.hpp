@@ -35,8 +35,8 @@ struct OnePassChoice {
   std::string description() const;
 };
 
-/// The tiles that a kernel chooses among.
-std::span<const TimedTile> one_pass_tiles(OnePass kind, DType dtype);
+/// The tiles that a kernel chooses among, from the largest that fits the GPU's shared memory.
+std::span<const TimedTile> one_pass_tiles(OnePass kind, DType dtype, const Properties& gpu);
 
 /// Nothing where these kernels are not allowed, or plain FMA is faster.
 /// The setting "matmul_path" (dmma, tf32) overrides the choice by speed, but never one that the promise depends on.

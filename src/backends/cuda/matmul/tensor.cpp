@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "backends/gpu/matmul/tiles.hpp"
+#include "core/architectures.hpp"
 #include "core/numbers.hpp"
 #include "core/trace.hpp"
 #include "gridstride/error.hpp"
@@ -60,10 +61,9 @@ constexpr std::int64_t mma_threads = 256;
 constexpr std::int64_t mma_shared_bytes = 3 * panel_bytes;
 constexpr FmaTile repair_tile{128, 128, 16, 8, 8, 2};
 
-// The average relative loss to truncation of a sum of positive terms on an H100, with 64 and with 32 steps between
-// ordinary adds. Sums of mixed sign lose about half as much, so correcting by this does not raise their error.
+// The average relative loss to truncation of a sum of positive terms on an H100, with 64 steps between ordinary adds.
+// Sums of mixed sign lose about half as much, so correcting by this does not raise their error.
 constexpr float wgmma_truncation_bias = 1.85e-7F;
-constexpr float mma_truncation_bias = 0.83e-7F;
 
 std::uint32_t narrow(std::int64_t value) { return static_cast<std::uint32_t>(value); }
 
@@ -104,7 +104,7 @@ class TensorProduct {
             .panels_per_split = narrow(ceil_div(k_panels, choice.k_splits)),
             .k_splits = narrow(choice.k_splits)};
     set_guard(job_);
-    job_.truncation_bias = choice.wgmma ? wgmma_truncation_bias : mma_truncation_bias;
+    job_.truncation_bias = choice.wgmma ? wgmma_truncation_bias : nvidia_architecture(gpu_.arch).truncation_bias;
     const std::int64_t a_groups = place_halves(job_.a_halves, g.m, g.a.batch);
     groups_ = a_groups + place_halves(job_.b_halves, g.n, g.b.batch);
     tiles_ = g.batches * job_.a_halves.bands * job_.b_halves.bands;

@@ -68,6 +68,11 @@ using nvrtcProgram = struct NvrtcProgram*;
   X(CU_EVENT_DISABLE_TIMING, 2)                                   \
   X(CU_MEM_ALLOCATION_TYPE_PINNED, 1)                             \
   X(CU_MEM_LOCATION_TYPE_DEVICE, 1)                               \
+  X(CU_TENSOR_MAP_DATA_TYPE_UINT16, 1)                            \
+  X(CU_TENSOR_MAP_INTERLEAVE_NONE, 0)                             \
+  X(CU_TENSOR_MAP_SWIZZLE_128B, 3)                                \
+  X(CU_TENSOR_MAP_L2_PROMOTION_L2_256B, 3)                        \
+  X(CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE, 0)                         \
   X(CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, 4)
 
 #define GRIDSTRIDE_CONSTANT(name, value) inline constexpr int name = value;
@@ -97,58 +102,64 @@ struct CUlaunchConfig {
   unsigned numAttrs;
 };
 
-#define GRIDSTRIDE_CUDA_CALLS(X)                                                     \
-  X(cuInit, unsigned)                                                                \
-  X(cuGetErrorName, int, const char**)                                               \
-  X(cuGetErrorString, int, const char**)                                             \
-  X(cuDeviceGetCount, int*)                                                          \
-  X(cuDeviceGet, CUdevice*, int)                                                     \
-  X(cuDeviceGetName, char*, int, CUdevice)                                           \
-  X(cuDeviceGetAttribute, int*, int, CUdevice)                                       \
-  X(cuDeviceTotalMem_v2, std::size_t*, CUdevice)                                     \
-  X(cuDevicePrimaryCtxRetain, CUcontext*, CUdevice)                                  \
-  X(cuCtxGetCurrent, CUcontext*)                                                     \
-  X(cuCtxPushCurrent_v2, CUcontext)                                                  \
-  X(cuCtxPopCurrent_v2, CUcontext*)                                                  \
-  X(cuCtxSynchronize, void)                                                          \
-  X(cuMemGetInfo_v2, std::size_t*, std::size_t*)                                     \
-  X(cuMemAlloc_v2, CUdeviceptr*, std::size_t)                                        \
-  X(cuPointerGetAttribute, void*, int, CUdeviceptr)                                  \
-  X(cuMemFree_v2, CUdeviceptr)                                                       \
-  X(cuMemPoolCreate, CUmemoryPool*, const CUmemPoolProps*)                           \
-  X(cuMemPoolSetAttribute, CUmemoryPool, int, void*)                                 \
-  X(cuMemPoolTrimTo, CUmemoryPool, std::size_t)                                      \
-  X(cuMemAllocFromPoolAsync, CUdeviceptr*, std::size_t, CUmemoryPool, CUstream)      \
-  X(cuMemFreeAsync, CUdeviceptr, CUstream)                                           \
-  X(cuMemcpyHtoDAsync_v2, CUdeviceptr, const void*, std::size_t, CUstream)           \
-  X(cuMemcpyDtoHAsync_v2, void*, CUdeviceptr, std::size_t, CUstream)                 \
-  X(cuMemcpyDtoDAsync_v2, CUdeviceptr, CUdeviceptr, std::size_t, CUstream)           \
-  X(cuMemsetD8Async, CUdeviceptr, unsigned char, std::size_t, CUstream)              \
-  X(cuStreamCreate, CUstream*, unsigned)                                             \
-  X(cuStreamDestroy_v2, CUstream)                                                    \
-  X(cuStreamSynchronize, CUstream)                                                   \
-  X(cuStreamWaitEvent, CUstream, CUevent, unsigned)                                  \
-  X(cuStreamIsCapturing, CUstream, int*)                                             \
-  X(cuStreamBeginCapture_v2, CUstream, int)                                          \
-  X(cuStreamEndCapture, CUstream, CUgraph*)                                          \
-  X(cuThreadExchangeStreamCaptureMode, int*)                                         \
-  X(cuGraphInstantiateWithFlags, CUgraphExec*, CUgraph, unsigned long long)          \
-  X(cuGraphLaunch, CUgraphExec, CUstream)                                            \
-  X(cuGraphExecDestroy, CUgraphExec)                                                 \
-  X(cuGraphDestroy, CUgraph)                                                         \
-  X(cuEventCreate, CUevent*, unsigned)                                               \
-  X(cuEventDestroy_v2, CUevent)                                                      \
-  X(cuEventRecord, CUevent, CUstream)                                                \
-  X(cuEventQuery, CUevent)                                                           \
-  X(cuEventSynchronize, CUevent)                                                     \
-  X(cuEventElapsedTime, float*, CUevent, CUevent)                                    \
-  X(cuModuleLoadData, CUmodule*, const void*)                                        \
-  X(cuModuleUnload, CUmodule)                                                        \
-  X(cuModuleGetFunction, CUfunction*, CUmodule, const char*)                         \
-  X(cuModuleGetGlobal_v2, CUdeviceptr*, std::size_t*, CUmodule, const char*)         \
-  X(cuFuncGetAttribute, int*, int, CUfunction)                                       \
-  X(cuFuncSetAttribute, CUfunction, int, int)                                        \
-  X(cuOccupancyMaxActiveBlocksPerMultiprocessor, int*, CUfunction, int, std::size_t) \
+struct alignas(64) CUtensorMap {
+  std::array<std::uint64_t, 16> opaque;
+};
+
+#define GRIDSTRIDE_CUDA_CALLS(X)                                                                                 \
+  X(cuInit, unsigned)                                                                                            \
+  X(cuGetErrorName, int, const char**)                                                                           \
+  X(cuGetErrorString, int, const char**)                                                                         \
+  X(cuDeviceGetCount, int*)                                                                                      \
+  X(cuDeviceGet, CUdevice*, int)                                                                                 \
+  X(cuDeviceGetName, char*, int, CUdevice)                                                                       \
+  X(cuDeviceGetAttribute, int*, int, CUdevice)                                                                   \
+  X(cuDeviceTotalMem_v2, std::size_t*, CUdevice)                                                                 \
+  X(cuDevicePrimaryCtxRetain, CUcontext*, CUdevice)                                                              \
+  X(cuCtxGetCurrent, CUcontext*)                                                                                 \
+  X(cuCtxPushCurrent_v2, CUcontext)                                                                              \
+  X(cuCtxPopCurrent_v2, CUcontext*)                                                                              \
+  X(cuCtxSynchronize, void)                                                                                      \
+  X(cuMemGetInfo_v2, std::size_t*, std::size_t*)                                                                 \
+  X(cuMemAlloc_v2, CUdeviceptr*, std::size_t)                                                                    \
+  X(cuPointerGetAttribute, void*, int, CUdeviceptr)                                                              \
+  X(cuMemFree_v2, CUdeviceptr)                                                                                   \
+  X(cuMemPoolCreate, CUmemoryPool*, const CUmemPoolProps*)                                                       \
+  X(cuMemPoolSetAttribute, CUmemoryPool, int, void*)                                                             \
+  X(cuMemPoolTrimTo, CUmemoryPool, std::size_t)                                                                  \
+  X(cuMemAllocFromPoolAsync, CUdeviceptr*, std::size_t, CUmemoryPool, CUstream)                                  \
+  X(cuMemFreeAsync, CUdeviceptr, CUstream)                                                                       \
+  X(cuMemcpyHtoDAsync_v2, CUdeviceptr, const void*, std::size_t, CUstream)                                       \
+  X(cuMemcpyDtoHAsync_v2, void*, CUdeviceptr, std::size_t, CUstream)                                             \
+  X(cuMemcpyDtoDAsync_v2, CUdeviceptr, CUdeviceptr, std::size_t, CUstream)                                       \
+  X(cuMemsetD8Async, CUdeviceptr, unsigned char, std::size_t, CUstream)                                          \
+  X(cuStreamCreate, CUstream*, unsigned)                                                                         \
+  X(cuStreamDestroy_v2, CUstream)                                                                                \
+  X(cuStreamSynchronize, CUstream)                                                                               \
+  X(cuStreamWaitEvent, CUstream, CUevent, unsigned)                                                              \
+  X(cuStreamIsCapturing, CUstream, int*)                                                                         \
+  X(cuStreamBeginCapture_v2, CUstream, int)                                                                      \
+  X(cuStreamEndCapture, CUstream, CUgraph*)                                                                      \
+  X(cuThreadExchangeStreamCaptureMode, int*)                                                                     \
+  X(cuGraphInstantiateWithFlags, CUgraphExec*, CUgraph, unsigned long long)                                      \
+  X(cuGraphLaunch, CUgraphExec, CUstream)                                                                        \
+  X(cuGraphExecDestroy, CUgraphExec)                                                                             \
+  X(cuGraphDestroy, CUgraph)                                                                                     \
+  X(cuEventCreate, CUevent*, unsigned)                                                                           \
+  X(cuEventDestroy_v2, CUevent)                                                                                  \
+  X(cuEventRecord, CUevent, CUstream)                                                                            \
+  X(cuEventQuery, CUevent)                                                                                       \
+  X(cuEventSynchronize, CUevent)                                                                                 \
+  X(cuEventElapsedTime, float*, CUevent, CUevent)                                                                \
+  X(cuModuleLoadData, CUmodule*, const void*)                                                                    \
+  X(cuModuleUnload, CUmodule)                                                                                    \
+  X(cuModuleGetFunction, CUfunction*, CUmodule, const char*)                                                     \
+  X(cuModuleGetGlobal_v2, CUdeviceptr*, std::size_t*, CUmodule, const char*)                                     \
+  X(cuFuncGetAttribute, int*, int, CUfunction)                                                                   \
+  X(cuFuncSetAttribute, CUfunction, int, int)                                                                    \
+  X(cuOccupancyMaxActiveBlocksPerMultiprocessor, int*, CUfunction, int, std::size_t)                             \
+  X(cuTensorMapEncodeTiled, CUtensorMap*, int, std::uint32_t, void*, const std::uint64_t*, const std::uint64_t*, \
+    const std::uint32_t*, const std::uint32_t*, int, int, int, int)                                              \
   X(cuLaunchKernelEx, const CUlaunchConfig*, CUfunction, void**, void**)
 
 #define GRIDSTRIDE_NVRTC_CALLS(X)                                                                             \

@@ -61,11 +61,16 @@ Compiled compile(const CompileRequest& request) {
   return compiled;
 }
 
-std::string target_for(int arch) {
+std::vector<int> compiled_architectures() {
   int count = 0;
   nvrtc().nvrtcGetNumSupportedArchs(&count);
   std::vector<int> known(count);
   nvrtc().nvrtcGetSupportedArchs(known.data());
+  return known;
+}
+
+std::string target_for(int arch) {
+  const std::vector<int> known = compiled_architectures();
   const auto newer = std::ranges::upper_bound(known, arch);
   if (newer == known.begin()) {
     fail(ErrorKind::device, "NVRTC {}.{} no longer compiles for sm_{}; name a libnvrtc.so.12 in GRIDSTRIDE_NVRTC",

@@ -40,6 +40,9 @@ struct Compiled {
 
 Compiled compile(const CompileRequest& request);
 
+/// The compute capabilities that NVRTC knows, times ten, from the oldest.
+std::vector<int> compiled_architectures();
+
 /// "sm_80", or "sm_90a" with Hopper's own instructions. "compute_..." for a GPU newer than the compiler.
 std::string target_for(int arch);
 

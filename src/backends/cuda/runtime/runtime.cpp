@@ -2,6 +2,7 @@
 
 #include "backends/cuda/runtime/compiler.hpp"
 #include "backends/cuda/runtime/event.hpp"
+#include "core/architectures.hpp"
 #include "core/fail.hpp"
 
 namespace gridstride::cuda {
@@ -52,22 +53,21 @@ DeviceInfo info_of(CUdevice handle, int index) {
                      .warp_size = get(CU_DEVICE_ATTRIBUTE_WARP_SIZE)}};
 }
 
-Capabilities capabilities_of(int arch) {
-  const bool is_for_data_centres = arch % 10 == 0 && arch <= 100;
-  return {.f64 = is_for_data_centres ? Capabilities::F64::fast : Capabilities::F64::slow,
-          .captures_graphs = true,
-          .relaunches_map = true,
-          .reads_addend_in_place = true};
+Capabilities capabilities_of(const Properties& gpu) {
+  return nvidia_architecture(gpu.arch).rated(
+      {.captures_graphs = true, .relaunches_map = true, .reads_addend_in_place = true}, gpu.multiprocessors);
 }
 
 }  // namespace
 
 Gpu::Gpu(CUdevice handle, int index)
-    : Runtime(info_of(handle, index), capabilities_of(properties_of(handle).arch)),
+    : Runtime(info_of(handle, index), capabilities_of(properties_of(handle))),
       handle_(handle),
       properties_(properties_of(handle)) {}
 
 int Gpu::attribute(int which) const { return attribute_of(handle_, which); }
+
+bool Gpu::can_compile() const { return compiled_architectures().front() <= properties_.arch; }
 
 void Gpu::start() {
   std::call_once(started_, [&] { driver().cuDevicePrimaryCtxRetain(&context_, handle_); });

@@ -20,6 +20,7 @@ class Gpu final : public Runtime {
   Function function(const Program& program, std::string_view name);
 
   void start() override;
+  bool can_compile() const override;
   void* native_context() override;
   std::shared_ptr<Buffer> allocate(std::int64_t bytes, const Stream& stream) override;
   void release_memory() override;

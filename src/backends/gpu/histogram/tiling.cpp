@@ -23,6 +23,9 @@ std::int64_t power_of_two_below(std::int64_t value) {
   return static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(std::max<std::int64_t>(value, 1))));
 }
 
+/// The threads that keep a multiprocessor busy. That takes several blocks where they are small, as on AMD's GPUs.
+std::int64_t busy_threads_of(const GpuLimits& limits) { return std::min<std::int64_t>(limits.resident_threads, 1024); }
+
 std::int64_t power_of_two_above(std::int64_t value) { return power_of_two_below(2 * value - 1); }
 
 std::int64_t start_element(const Array& array) { return start_address(array) / size_of(array.dtype()); }
@@ -119,7 +122,7 @@ void choose_teams(Tiling& tiling, const GpuLimits& limits, std::int64_t rows_tha
     return;
   }
   // Sizes go in steps of four, as each is a kernel to compile.
-  const std::int64_t fillings = reading.row_count() * busy_threads / (limits.multiprocessors * most_threads);
+  const std::int64_t fillings = reading.row_count() * busy_threads / (limits.multiprocessors * busy_threads_of(limits));
   tiling.team = 4;
   while (tiling.team * 4 <= std::min(busy_threads / (fillings >= 8 ? rounds_per_short_row : 1), most_threads))
     tiling.team *= 4;
@@ -212,7 +215,7 @@ Tiling choose_tiling(const HistogramPlan& plan, const GpuLimits& limits, const s
       plan.rules.front().kind == BinRule::Kind::search && source.views.size() == 1 && !tiling.by_value;
   const bool two_fit =
       2 * (counters_per_row + kib) * budget.counter_bytes + 2 * budget.table_bytes <= limits.shared_bytes;
-  tiling.resident_threads = searches && two_fit ? limits.resident_threads : limits.threads;
+  tiling.resident_threads = searches && two_fit ? limits.resident_threads : busy_threads_of(limits);
 
   if (tiling.in_shared) tiling.copies = choose_copies(tiling, budget, limits, source.weight.has_value());
   const std::int64_t counters =
@@ -227,8 +230,8 @@ Tiling range_tiling(const SampleSource& source, const GpuLimits& limits) {
   Tiling tiling{.reading = Reading(source), .team = power_of_two_below(limits.threads)};
   Reading& reading = tiling.reading;
   reading.unroll = std::min(reading.unroll, limits.loads_in_flight);
-  tiling.blocks =
-      std::min(limits.multiprocessors, ceil_div(reading.length(), tiling.team * reading.vector * reading.unroll));
+  tiling.blocks = std::min(limits.multiprocessors * ceil_div(busy_threads_of(limits), tiling.team),
+                           ceil_div(reading.length(), tiling.team * reading.vector * reading.unroll));
   tiling.shared_bytes = 3 * tiling.team * 8;
   return tiling;
 }

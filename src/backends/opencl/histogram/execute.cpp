@@ -23,7 +23,7 @@ GpuLimits limits_of(Device device) {
   const std::int64_t threads = std::min<std::int64_t>(info.limits.threads_per_block, info.is_gpu ? 1024 : 128);
   // NVIDIA's driver keeps none of an array that the kernel declares. All 48 KiB are sixteen copies of RGB's counters.
   const std::int64_t usable = local_bytes(device) - (properties(device).is_nvidia ? 0 : driver_local_bytes);
-  return {info.compute_units, threads, usable, info.is_gpu ? 8 : 1, info.is_gpu ? 2 * threads : threads};
+  return {info.compute_units, threads, usable, info.is_gpu ? 8 : 1, info.is_gpu ? 2048 : threads};
 }
 
 void require_f64(Device device, const char* purpose) {

@@ -17,7 +17,6 @@ struct Properties {
   bool has_f64 = false;
   bool has_64_bit_atomics = false;
   bool rounds_divide_and_sqrt = false;  ///< correctly; programs are built to use it
-  std::int64_t largest_buffer = 0;
 };
 
 const Properties& properties(Device device);

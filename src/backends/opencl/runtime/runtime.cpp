@@ -4,6 +4,7 @@
 #include <atomic>
 
 #include "backends/opencl/runtime/discover.hpp"
+#include "core/architectures.hpp"
 #include "core/fail.hpp"
 #include "core/numbers.hpp"
 
@@ -25,8 +26,7 @@ Properties properties_of(const cl::Device& handle) {
           .has_f64 = has_extension(handle, "cl_khr_fp64"),
           .has_64_bit_atomics = has_extension(handle, "cl_khr_int64_base_atomics"),
           .rounds_divide_and_sqrt =
-              (handle.getInfo<CL_DEVICE_SINGLE_FP_CONFIG>() & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0,
-          .largest_buffer = static_cast<std::int64_t>(handle.getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>())};
+              (handle.getInfo<CL_DEVICE_SINGLE_FP_CONFIG>() & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0};
 }
 
 DeviceInfo info_of(const cl::Device& handle, int index) {
@@ -47,6 +47,18 @@ DeviceInfo info_of(const cl::Device& handle, int index) {
           .memory_bytes = whole(handle.getInfo<CL_DEVICE_GLOBAL_MEM_SIZE>()),
           .cache_bytes = whole(handle.getInfo<CL_DEVICE_GLOBAL_MEM_CACHE_SIZE>()),
           .limits = limits};
+}
+
+Capabilities capabilities_of(const cl::Device& handle) {
+  const Properties properties = properties_of(handle);
+  const Capabilities known{
+      .f64 = properties.has_f64 ? Capabilities::F64::fast : Capabilities::F64::none,
+      .largest_allocation = static_cast<std::int64_t>(handle.getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>())};
+  if (!is_gpu(handle)) return known;
+  const std::string name = handle.getInfo<CL_DEVICE_NAME>();
+  const Architecture& architecture =
+      properties.is_nvidia ? nvidia_architecture(properties.nvidia_arch) : other_architecture(name);
+  return architecture.rated(known, static_cast<int>(handle.getInfo<CL_DEVICE_MAX_COMPUTE_UNITS>()));
 }
 
 /// OpenCL keeps a released buffer until its work ends. The pool can promise as much only on the device's own
@@ -88,12 +100,15 @@ void report_failure(const char* call, int code) {
 }
 
 Accelerator::Accelerator(const cl::Device& handle, int index)
-    : Runtime(info_of(handle, index),
-              {.f64 = properties_of(handle).has_f64 ? Capabilities::F64::fast : Capabilities::F64::none}),
+    : Runtime(info_of(handle, index), capabilities_of(handle)),
       handle_(handle),
       properties_(properties_of(handle)),
       pool_(info().memory_bytes / 8,
             [](BlockPool::Block block) { clReleaseMemObject(static_cast<cl_mem>(block.handle)); }) {}
+
+bool Accelerator::can_compile() const {
+  return checked([&] { return handle_.getInfo<CL_DEVICE_COMPILER_AVAILABLE>() != 0; });
+}
 
 void Accelerator::start() {
   std::call_once(started_, [&] {
@@ -116,9 +131,9 @@ cl::CommandQueue Accelerator::queue(const Stream& stream) {
 }
 
 std::shared_ptr<Buffer> Accelerator::allocate(std::int64_t bytes, const Stream& stream) {
-  if (bytes > properties_.largest_buffer) {
+  if (bytes > capabilities().largest_allocation) {
     fail(ErrorKind::memory, "too little memory on {} for an array of {}: its largest is {}", Device(*this).id(),
-         format_bytes(bytes), format_bytes(properties_.largest_buffer));
+         format_bytes(bytes), format_bytes(capabilities().largest_allocation));
   }
   // A kept block may still have work ahead of it on the device's own queue.
   BlockPool::Block block = stream == Stream() ? pool_.take(bytes) : BlockPool::Block{};

@@ -53,6 +53,7 @@ class Accelerator final : public Runtime {
   Function function(const Program& program, std::string_view name);
 
   void start() override;
+  bool can_compile() const override;
   void* native_context() override { return context()(); }
   std::shared_ptr<Buffer> allocate(std::int64_t bytes, const Stream& stream) override;
   void release_memory() override { pool_.clear(); }
