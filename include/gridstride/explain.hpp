@@ -30,6 +30,9 @@ enum class FindingKind : std::uint8_t {
   unwritten,
   skipped_barrier,
   division_by_zero,
+  missing_fence,
+  undefined_shuffle,
+  group_copy,
 };
 
 /// "out-of-bounds", "bank-conflict" and so on.
@@ -38,6 +41,9 @@ FindingKind parse_finding_kind(std::string_view name);
 
 /// An error makes the result wrong or undefined. Any other finding is a warning.
 bool is_error(FindingKind kind);
+
+/// Whether a warning concerns only the kernel's speed, and not its result.
+bool is_about_speed(FindingKind kind);
 
 /// One thread of a launch. Both indices are x first.
 struct ThreadId {
@@ -62,8 +68,9 @@ struct Finding {
   std::optional<std::int64_t> element;  ///< a flat index
   std::optional<ThreadId> thread;
   std::optional<ThreadId> other_thread;
-  std::int64_t threads = 0;  ///< how many were seen to do it
-  Message remedy{};          ///< `advice` again, where that recommends an option
+  std::int64_t threads = 0;       ///< how many were seen to do it
+  Message remedy{};               ///< `advice` again, where that recommends an option
+  std::vector<int> more_lines{};  ///< further lines that race on the array, whose findings are folded into this one
 
   /// Sets both `advice` and `remedy`.
   void advise(const Message& message);
@@ -169,10 +176,13 @@ struct Explanation {
   std::vector<Coverage> outputs;
   Touches trace;
   Touches who;
-  std::string printed;   ///< by the kernel's printf
-  std::string warnings;  ///< the compiler's
+  std::string printed;               ///< by the kernel's printf
+  std::string warnings;              ///< the compiler's
+  std::vector<std::string> notes{};  ///< what was not checked, such as the file's host code
 
   bool has_errors() const;
+  /// Whether there is an error, or a warning that is not about speed.
+  bool has_faults() const;
 
   /// Rewrites each finding's `advice` with a front end's own options.
   void respell(const Spelling& spelling);

@@ -48,7 +48,17 @@ enum class Collective : std::uint8_t {
   reduce,
 };
 
-enum class Barrier : std::uint8_t { wait, arrive, count, all, any };
+/// The last two are where an OpenCL work-group meets to start a copy, and to wait for one.
+enum class Barrier : std::uint8_t { wait, arrive, count, all, any, start_copy, await_copy };
+
+/// The memory that a barrier orders, with the values of OpenCL's CLK_LOCAL_MEM_FENCE and CLK_GLOBAL_MEM_FENCE.
+enum Fenced : std::uint8_t { fences_shared = 1, fences_global = 2, fences_all = 3 };
+
+/// What a fence does, one bit each.
+enum FenceMode : std::uint8_t { fence_acquires = 1, fence_releases = 2, fence_leaves_block = 4 };
+
+/// How an instruction's result depends on an unset input. See machine/unset_values.hpp.
+enum class Carry : std::uint8_t { arithmetic, subtraction, bits, logical_and, logical_or, copy, select, memory };
 
 /// What an access promises to other threads.
 enum class Order : std::uint8_t { plain, is_volatile, relaxed };
@@ -65,7 +75,9 @@ struct MemoryForm {
   bool is_real = false;
   bool shared_address = false;        ///< 32 bits, rather than generic
   bool is_constant = false;           ///< goes through the constant cache, even to an OpenCL buffer
-  bool only_copies = false;           ///< nothing computes with the loaded value
+  bool block_scope = false;           ///< atomic only among the threads of its block
+  bool compares = false;              ///< a compare-and-swap
+  bool is_reduction = false;          ///< an atomic that returns nothing, and so can acquire nothing
   bool tolerates_stale_read = false;  ///< an atomic such as cas or max, before which a stale read does no harm
   bool exchanges = false;             ///< an atomic of a kind that locks and tickets are made of: cas, exch or inc
 
@@ -78,7 +90,8 @@ struct Instruction {
   bool counted = false;  ///< one PTX instruction may become several of these, and only the first counts
   bool guarded = false;
   bool guard_negated = false;
-  std::uint8_t maybe_unset = 0;  ///< operands that may hold `unset_marker`, one bit each
+  bool in_library = false;  ///< comes from the toolkit's headers or libraries
+  Carry carry = Carry::arithmetic;
   Operand guard;
   std::array<Operand, 6> operands;  ///< results first
   int line = 0;                     ///< 0 in a library's function, which takes its caller's line
@@ -89,9 +102,6 @@ struct Instruction {
   Handler inner = nullptr;
   Combine combine = nullptr;
 };
-
-/// In a register that nothing has been assigned to. As a 32-bit value it reads as zero.
-inline constexpr std::uint64_t unset_marker = 0xfff7'c0de'0000'0000;
 
 /// Whether an instruction is the last of its basic block.
 constexpr bool ends_block(Flow flow) { return flow >= Flow::jump && flow <= Flow::exit; }
@@ -118,7 +128,7 @@ struct Function {
   std::vector<Instruction> instructions;
   std::vector<Call> calls;
   Call signature;
-  std::vector<std::uint32_t> unset_registers;  ///< these start as `unset_marker`
+  std::vector<std::uint32_t> unset_registers;  ///< some path reads these before it assigns them
   int registers = 0;
   int local_rows = 0;  ///< of 8 bytes a lane
 };
@@ -142,10 +152,11 @@ struct Code {
   std::vector<Function> functions;  ///< the kernel first
   std::vector<Row> constants;
   std::vector<Region> regions;
-  std::vector<int> windows;           ///< the region in each window of shared memory
-  std::vector<ByteRange> parameters;  ///< in the parameter region
-  std::vector<std::string> refusals;  ///< what each instruction that cannot be simulated is called
-  std::string file;                   ///< that the lines count in; empty if they count in the PTX
+  std::vector<int> windows;              ///< the region in each window of shared memory
+  std::vector<ByteRange> parameters;     ///< in the parameter region
+  std::vector<std::string> refusals;     ///< what each instruction that cannot be simulated is called
+  std::vector<std::string> subscripted;  ///< the source text of each array whose index a `subscript` checks
+  std::string file;                      ///< that the lines count in; empty if they count in the PTX
   int parameter_region = 0;
   int grid_sync_region = 0;         ///< the workspace of cooperative groups, if the kernel asks for it
   bool blocks_communicate = false;  ///< through atomics or volatile accesses that may be global

@@ -125,6 +125,7 @@ Explanation explain(const Code& checked, const Code& counted, const Launch& laun
   std::stable_sort(out.findings.begin(), out.findings.end(), [](const Finding& a, const Finding& b) {
     return std::pair(!is_error(a.kind), a.line) < std::pair(!is_error(b.kind), b.line);
   });
+  fold_races(out.findings);
   return out;
 }
 

@@ -8,10 +8,10 @@
 namespace gridstride {
 namespace {
 
-constexpr std::array<std::string_view, 15> kind_names{
-    "out-of-bounds", "misaligned",      "uninitialized",   "race",       "divergent-barrier", "timeout",
-    "assert",        "uncoalesced",     "bank-conflict",   "divergence", "same-value-race",   "contended-atomic",
-    "unwritten",     "skipped-barrier", "division-by-zero"};
+constexpr std::array<std::string_view, 18> kind_names{
+    "out-of-bounds", "misaligned",      "uninitialized",    "race",          "divergent-barrier", "timeout",
+    "assert",        "uncoalesced",     "bank-conflict",    "divergence",    "same-value-race",   "contended-atomic",
+    "unwritten",     "skipped-barrier", "division-by-zero", "missing-fence", "undefined-shuffle", "group-copy"};
 
 constexpr std::pair<std::string_view, std::int64_t Counters::*> counter_fields[] = {
     {"instructions", &Counters::instructions},
@@ -44,7 +44,12 @@ FindingKind parse_finding_kind(std::string_view name) {
   fail(ErrorKind::argument, "'{}' is not a kind of finding; the kinds are {}", name, known);
 }
 
-bool is_error(FindingKind kind) { return kind < FindingKind::uncoalesced; }
+bool is_error(FindingKind kind) { return kind < FindingKind::uncoalesced || kind == FindingKind::group_copy; }
+
+bool is_about_speed(FindingKind kind) {
+  return kind == FindingKind::uncoalesced || kind == FindingKind::bank_conflict || kind == FindingKind::divergence ||
+         kind == FindingKind::contended_atomic;
+}
 
 std::string_view to_string(AccessKind kind) {
   return std::array{"read", "write", "atomic"}.at(static_cast<std::size_t>(kind));
@@ -91,5 +96,7 @@ void Explanation::respell(const Spelling& spelling) {
 bool Explanation::has_errors() const {
   return std::any_of(findings.begin(), findings.end(), [](const Finding& finding) { return is_error(finding.kind); });
 }
+
+bool Explanation::has_faults() const { return !std::ranges::all_of(findings, is_about_speed, &Finding::kind); }
 
 }  // namespace gridstride

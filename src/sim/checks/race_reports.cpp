@@ -7,9 +7,11 @@
 namespace gridstride::sim {
 namespace {
 
+using Cause = Conflict::Cause;
 using Distance = Conflict::Distance;
 
 constexpr int read_against_atomic = 1;
+constexpr std::size_t most_races_on_an_array = 3;
 
 const char* present_tense(AccessKind kind) {
   if (kind == AccessKind::atomic) return "updates";
@@ -29,12 +31,14 @@ Distance Conflict::distance() const {
 }
 
 void RaceReports::add(const Access& access, int lane, const Conflict& conflict) {
-  const auto& [earlier, later, same_value, lacks_fence] = conflict;
+  const auto& [earlier, later, same_value, cause] = conflict;
   const bool two_writers = earlier.kind == AccessKind::write && later.kind == AccessKind::write;
-  const bool has_writer = earlier.kind == AccessKind::write || later.kind == AccessKind::write;
-  const Findings::Key key{same_value ? FindingKind::same_value_race : FindingKind::race,
-                          std::max(earlier.line, later.line), std::min(earlier.line, later.line), access.region,
-                          has_writer ? 0 : read_against_atomic};
+  const bool has_writer =
+      earlier.kind == AccessKind::write || later.kind == AccessKind::write || cause == Cause::block_scope;
+  // NVIDIA's own samples leave out the acquiring fence.
+  const FindingKind kind = cause == Cause::no_acquire ? FindingKind::missing_fence : FindingKind::race;
+  const Findings::Key key{same_value ? FindingKind::same_value_race : kind, std::max(earlier.line, later.line),
+                          std::min(earlier.line, later.line), access.region, has_writer ? 0 : read_against_atomic};
   Finding* first = machine_.findings.note(key, access.warp, bit(lane), same_value ? "did the same" : "raced here");
   Race& race = races_[key];
   if (first != nullptr) race.finding = first;
@@ -43,7 +47,9 @@ void RaceReports::add(const Access& access, int lane, const Conflict& conflict) 
   for (const Conflict::Side& side : {earlier, later}) {
     if (side.kind != AccessKind::write) race.reading_lines.insert(side.line);
   }
-  if (first == nullptr && conflict.distance() <= race.example.distance()) return;
+  if (first == nullptr &&
+      std::pair(cause, conflict.distance()) <= std::pair(race.example.cause, race.example.distance()))
+    return;
   const Elements elements(machine_.memory.regions[access.region], access.form.element_bytes);
   race.example = conflict;
   race.element = elements.at(access.offsets[lane]);
@@ -53,7 +59,7 @@ void RaceReports::add(const Access& access, int lane, const Conflict& conflict) 
 void RaceReports::finish() {
   Findings& findings = machine_.findings;
   for (auto& [key, race] : races_) {
-    if (key.kind != FindingKind::race) continue;
+    if (key.kind == FindingKind::same_value_race) continue;
     const Conflict& example = race.example;
     const int reader = (example.earlier.kind == AccessKind::read ? example.earlier : example.later).line;
     if (key.variant == read_against_atomic && prechecks_.contains(reader)) {
@@ -69,7 +75,8 @@ void RaceReports::finish() {
       findings.erase(milder);
     }
     for (const int line : race.reading_lines) {
-      if (key.line != key.other_line) findings.erase({FindingKind::uninitialized, line, 0, key.region});
+      if (key.line != key.other_line && key.kind == FindingKind::race)
+        findings.erase({FindingKind::uninitialized, line, 0, key.region});
     }
     describe(race, machine_.memory.regions[key.region]);
   }
@@ -96,17 +103,41 @@ void RaceReports::describe(const Race& race, const Region& region) const {
   finding.detail = fmt::format("{} {} {}, which {} {}{}", to_string(*finding.thread), past_tense(here.kind),
                                race.element, to_string(*finding.other_thread), past_tense(there.kind),
                                here.line == there.line ? "" : fmt::format(" on line {}", there.line));
-  finding.advice = advice(race);
+  finding.advice = advice(race, region);
+  if (finding.kind == FindingKind::missing_fence) {
+    finding.message = fmt::format("no fence follows the flag or lock that guards {}", finding.array);
+  } else if (example.cause == Cause::copy_in_flight) {
+    finding.other_thread.reset();
+    finding.message = fmt::format("race on {} with a copy that is still in flight", finding.array);
+    finding.detail =
+        fmt::format("{} {} {} on line {}, before the wait for the copy on line {}", to_string(*finding.thread),
+                    past_tense(example.later.kind), race.element, example.later.line, example.earlier.line);
+  }
 }
 
-std::string RaceReports::advice(const Race& race) const {
+std::string RaceReports::advice(const Race& race, const Region& region) const {
   const Words& words = machine_.words();
   const Conflict& example = race.example;
   const bool one_line = example.earlier.line == example.later.line;
   if (example.same_value) return "harmless while the values agree, but one thread would be enough";
-  if (example.lacks_fence) {
-    return fmt::format("an atomic does not order other accesses: call {} before releasing the lock or setting the flag",
-                       words.fence);
+  switch (example.cause) {
+    case Cause::none: break;
+    case Cause::no_release:
+      return fmt::format(
+          "an atomic does not order other accesses: both threads must use the same lock or flag, and call {} before "
+          "releasing or setting it",
+          words.fence);
+    case Cause::no_acquire:
+      return fmt::format(
+          "reading a flag orders nothing by itself, so a stale value may be seen, though GPUs often let it pass: call "
+          "{} after taking the lock or seeing the flag",
+          words.fence);
+    case Cause::barrier_flags:
+      return fmt::format("the barrier between the two does not order this memory: add {} to its flags",
+                         region.space == Space::shared ? "CLK_LOCAL_MEM_FENCE" : "CLK_GLOBAL_MEM_FENCE");
+    case Cause::block_scope:
+      return "an atomic whose scope is the block is not atomic for other blocks: give it the device's scope";
+    case Cause::copy_in_flight: return "a barrier does not complete a copy: call wait_group_events first";
   }
   if (one_line && race.has_two_writers) {
     return race.reading_lines.empty()
@@ -130,6 +161,34 @@ std::string RaceReports::advice(const Race& race) const {
                        upper, lower, barrier);
   }
   return fmt::format("{}: put {} between the two", reason, barrier);
+}
+
+void fold_races(std::vector<Finding>& findings) {
+  struct Group {
+    std::set<int> lines;
+    std::vector<std::size_t> shown;
+  };
+  std::map<std::pair<FindingKind, std::string>, Group> groups;
+  std::vector<Finding> kept;
+  for (Finding& finding : findings) {
+    const FindingKind kind = finding.kind;
+    if (kind == FindingKind::race || kind == FindingKind::same_value_race || kind == FindingKind::missing_fence) {
+      Group& group = groups[{kind, finding.array}];
+      std::vector<int> fresh;
+      for (const int line : {finding.other_line, finding.line}) {
+        if (line != 0 && group.lines.insert(line).second) fresh.push_back(line);
+      }
+      if (fresh.empty() && !group.shown.empty()) continue;
+      if (group.shown.size() == most_races_on_an_array) {
+        std::vector<int>& more = kept[group.shown.back()].more_lines;
+        for (const int line : fresh) more.insert(std::ranges::upper_bound(more, line), line);
+        continue;
+      }
+      group.shown.push_back(kept.size());
+    }
+    kept.push_back(std::move(finding));
+  }
+  findings = std::move(kept);
 }
 
 }  // namespace gridstride::sim

@@ -11,6 +11,9 @@ namespace gridstride::sim {
 struct Conflict {
   enum class Distance : std::uint8_t { same_warp, same_block, other_block };
 
+  /// What looks as if it ordered the two, and does not. A later one says more.
+  enum class Cause : std::uint8_t { none, no_release, no_acquire, barrier_flags, block_scope, copy_in_flight };
+
   struct Side {
     AccessKind kind;
     int line;
@@ -21,7 +24,7 @@ struct Conflict {
   Side earlier;
   Side later;
   bool same_value = false;
-  bool lacks_fence = false;  ///< the later thread has used atomics as if they ordered the two
+  Cause cause = Cause::none;
 
   Distance distance() const;
 };
@@ -44,7 +47,7 @@ class RaceReports {
  private:
   struct Race {
     Finding* finding = nullptr;
-    Conflict example;  ///< one of those that reach furthest
+    Conflict example;  ///< of those whose cause says most, one that reaches furthest
     std::string element;
     std::set<int> reading_lines;
     bool has_two_writers = false;
@@ -52,12 +55,16 @@ class RaceReports {
   };
 
   void describe(const Race& race, const Region& region) const;
-  std::string advice(const Race& race) const;
+  std::string advice(const Race& race, const Region& region) const;
 
   Machine& machine_;
   std::map<Findings::Key, Race> races_;
   std::set<int> prechecks_;
   std::set<int> overwrites_;
 };
+
+/// Every pair of racy lines is a finding, which is too many to read. This drops the pairs that name no new line, and
+/// lists the lines of all but an array's first few under the last of those. `findings` must be sorted by line.
+void fold_races(std::vector<Finding>& findings);
 
 }  // namespace gridstride::sim

@@ -11,7 +11,11 @@ constexpr std::size_t most_sites = 1 << 13;
 }  // namespace
 
 RaceCheck::RaceCheck(Machine& machine)
-    : machine_(machine), reports_(machine), shadows_(machine.memory.regions.size()), lines_{0} {}
+    : machine_(machine),
+      reports_(machine),
+      copies_(machine, reports_),
+      shadows_(machine.memory.regions.size()),
+      lines_{0} {}
 
 void RaceCheck::entered(const Block& block) {
   ordering_.enter(block);
@@ -30,7 +34,13 @@ void RaceCheck::entered(const Block& block) {
 
 void RaceCheck::finished(const Block& block) {
   ordering_.finish(block);
+  copies_.finished(block);
   unfinished_block_ = -1;
+}
+
+void RaceCheck::passed_barrier(const Passage& passage) {
+  ordering_.pass_barrier(passage);
+  copies_.passed_barrier(passage);
 }
 
 int RaceCheck::site_of(int line) {
@@ -46,12 +56,14 @@ void RaceCheck::accessed(const Access& access) {
   const bool reads = form.kind == AccessKind::read;
   const std::int64_t words = ceil_div(region.bytes, 4);
   Shadow& shadow = shadows_[access.region];
-  if (reads && !shadow.reads) shadow.reads = Zeroed<Reads>(words);
+  if (copies_.any()) copies_.accessed(access);
+  if ((reads || access.failed != 0) && !shadow.reads) shadow.reads = Zeroed<Reads>(words);
   if (!reads && !shadow.writes) shadow.writes = Zeroed<Writes>(words);
 
   Visit visit{access, 0, region.space == Space::shared, {}};
   visit.record.site = site_of(access.line);
   visit.record.time = ordering_.now();
+  visit.record.block_scope = form.block_scope ? 1 : 0;
   WarpHistory& history = histories_[access.warp.number];
   if (form.kind == AccessKind::write) history.written_sites |= std::uint64_t{1} << (visit.record.site % 64);
   if (std::exchange(history.barrier, ordering_.last_barrier()) != ordering_.last_barrier()) history.last_line_read = 0;
@@ -67,9 +79,11 @@ void RaceCheck::accessed(const Access& access) {
     const bool is_atomic = form.order != Order::plain && (reads || form.order == Order::relaxed ||
                                                           ordering_.follows_fence(access.warp, lane, visit.in_shared));
     visit.record.is_atomic = is_atomic ? 1 : 0;
-    if (is_atomic && !reads) ordering_.release();
+    const bool only_reads = reads || has(access.failed, lane);
+    if (is_atomic) synchronise_through(visit, !only_reads);
     for (std::int64_t word = access.offsets[lane] >> 2, end = word + words_per_lane; word < end; ++word) {
-      if (reads) {
+      if (form.tolerates_stale_read && shadow.reads) excuse_prechecks(visit, shadow.reads[word]);
+      if (only_reads) {
         if (shadow.writes) check_read(visit, shadow.writes[word]);
         record_read(visit, shadow.reads[word]);
         continue;
@@ -80,17 +94,42 @@ void RaceCheck::accessed(const Access& access) {
   }
 }
 
+/// Two locations that come out the same are only taken for one flag. The words of a 64-bit flag are one location.
+Location RaceCheck::location_of(const Visit& visit) {
+  const Location block = visit.in_shared ? visit.access.warp.block.number : 0;
+  return (static_cast<Location>(visit.access.region) << 44) + (block << 16) + (visit.access.offsets[visit.lane] >> 2);
+}
+
+void RaceCheck::synchronise_through(const Visit& visit, bool writes) {
+  const Access& access = visit.access;
+  if (access.form.kind != AccessKind::write && !access.form.is_reduction)
+    ordering_.observe(access.warp, visit.lane, location_of(visit));
+  if (writes) ordering_.release(access.warp, visit.lane, location_of(visit));
+}
+
+inline Ordering::Earlier RaceCheck::describe(Record earlier, const Visit& visit, bool is_write) {
+  return {earlier.time, static_cast<int>(earlier.thread), visit.in_shared,
+          is_write && earlier.is_atomic != 0 ? location_of(visit) : 0};
+}
+
 inline bool RaceCheck::happens_before(Record earlier, const Visit& visit, bool is_write) const {
-  return ordering_.happens_before(earlier.time, static_cast<int>(earlier.thread), visit.access.warp, visit.lane,
-                                  visit.in_shared, is_write && earlier.is_atomic != 0);
+  return ordering_.plainly_before(earlier.time, static_cast<int>(earlier.thread), visit.in_shared,
+                                  static_cast<int>(visit.record.thread)) ||
+         ordering_.happens_before(describe(earlier, visit, is_write), visit.access.warp, visit.lane);
+}
+
+/// PTX's "morally strong": both are atomic, and the scope of each takes in the other's thread.
+inline bool RaceCheck::are_atomic_together(Record earlier, const Visit& visit) const {
+  return (earlier.is_atomic & visit.record.is_atomic) != 0 &&
+         ((earlier.block_scope | visit.record.block_scope) == 0 || visit.in_shared ||
+          ordering_.is_this_block(earlier.time));
 }
 
 inline void RaceCheck::check_read(const Visit& visit, const Writes& writes) {
   for (const Record write : writes) {
     if (write.bytes == 0) return;
     if ((write.bytes & visit.record.bytes) == 0) continue;
-    if ((write.is_atomic & visit.record.is_atomic) != 0) {
-      ordering_.acquire(visit.access.warp, visit.lane, write.time);
+    if (are_atomic_together(write, visit)) {
       histories_[visit.access.warp.number].used_locks |= bit(visit.lane);
     } else if (!happens_before(write, visit, true) && !is_one_of_equal_writes(write, visit, writes)) [[unlikely]] {
       report(write, true, visit);
@@ -114,8 +153,10 @@ bool RaceCheck::is_one_of_equal_writes(Record write, const Visit& visit, const W
 
 inline void RaceCheck::record_read(const Visit& visit, Reads& reads) const {
   const Record oldest = reads[0];
+  // An atomic read cannot stand in for a plain one, which races with atomics.
   const bool superseded =
-      (oldest.bytes & ~visit.record.bytes) == 0 && (oldest.bytes == 0 || happens_before(oldest, visit, false));
+      oldest.bytes == 0 || ((oldest.bytes & ~visit.record.bytes) == 0 && oldest.is_atomic >= visit.record.is_atomic &&
+                            happens_before(oldest, visit, false));
   reads[superseded ? 0 : 1] = visit.record;
 }
 
@@ -133,10 +174,9 @@ bool RaceCheck::check_and_record_write(const Visit& visit, Writes& writes) {
     // The atomics on a word form a chain, so a write that follows the last follows them all.
     const bool is_chained = write.is_atomic != 0 && index + 1 < writes.size() && writes[index + 1].is_atomic != 0 &&
                             writes[index + 1].bytes == write.bytes;
-    if (overlaps && (write.is_atomic & record.is_atomic) != 0) {
-      if (visit.access.form.kind == AccessKind::atomic) ordering_.acquire(visit.access.warp, visit.lane, write.time);
+    if (overlaps && are_atomic_together(write, visit)) {
       if (visit.access.form.exchanges) histories_[visit.access.warp.number].used_locks |= bit(visit.lane);
-    } else if (overlaps && !ordered && !is_chained) {
+    } else if (overlaps && !ordered && (!is_chained || record.is_atomic != 0)) {
       const bool same_value = unchanged && (write.is_atomic | record.is_atomic) == 0;
       repeats |= same_value && write.site == record.site;
       report(write, true, visit, same_value);
@@ -156,14 +196,19 @@ bool RaceCheck::check_and_record_write(const Visit& visit, Writes& writes) {
   return repeats;
 }
 
-void RaceCheck::check_earlier_reads(const Visit& visit, Reads& reads, bool repeats_write) {
-  for (Record& read : reads) {
-    if ((read.bytes & visit.record.bytes) == 0 || (read.is_atomic & visit.record.is_atomic) != 0) continue;
-    if (visit.access.form.tolerates_stale_read &&
+void RaceCheck::excuse_prechecks(const Visit& visit, const Reads& reads) {
+  for (const Record read : reads) {
+    if ((read.bytes & visit.record.bytes) != 0 && read.is_atomic == 0 &&
         static_cast<int>(read.thread) / warp_size == visit.access.warp.number &&
         read.time >= ordering_.last_barrier()) {
       reports_.excuse_precheck(lines_[read.site]);
     }
+  }
+}
+
+void RaceCheck::check_earlier_reads(const Visit& visit, Reads& reads, bool repeats_write) {
+  for (Record& read : reads) {
+    if ((read.bytes & visit.record.bytes) == 0 || are_atomic_together(read, visit)) continue;
     if (!repeats_write && !happens_before(read, visit, false)) report(read, false, visit);
     if (visit.record.is_atomic == 0) read.bytes &= ~visit.record.bytes;
   }
@@ -174,13 +219,23 @@ void RaceCheck::report(Record earlier, bool was_write, const Visit& visit, bool 
   if (machine_.memory.regions[access.region].is_internal) return;
   const AccessKind written = earlier.is_atomic != 0 ? AccessKind::atomic : AccessKind::write;
   const std::int64_t block = ordering_.block_at(earlier.time);
-  reports_.add(
-      access, visit.lane,
-      {.earlier = {was_write ? written : AccessKind::read, lines_[earlier.site], block,
-                   static_cast<int>(earlier.thread)},
-       .later = {access.form.kind, access.line, access.warp.block.number, access.warp.thread(visit.lane)},
-       .same_value = same_value,
-       .lacks_fence = has(histories_[access.warp.number].used_locks, visit.lane) && !ordering_.has_released(block)});
+  Conflict::Cause cause = Conflict::Cause::none;
+  if (ordering_.lacks_only_acquire(describe(earlier, visit, was_write), access.warp, visit.lane)) {
+    cause = Conflict::Cause::no_acquire;
+  } else if ((earlier.is_atomic & visit.record.is_atomic) != 0) {
+    cause = Conflict::Cause::block_scope;
+  } else if (block == access.warp.block.number && earlier.time < ordering_.last_barrier()) {
+    cause = Conflict::Cause::barrier_flags;
+  } else if (has(histories_[access.warp.number].used_locks, visit.lane)) {
+    cause = Conflict::Cause::no_release;
+  }
+  const AccessKind made = has(access.failed, visit.lane) ? AccessKind::read : access.form.kind;
+  reports_.add(access, visit.lane,
+               {.earlier = {was_write ? written : AccessKind::read, lines_[earlier.site], block,
+                            static_cast<int>(earlier.thread)},
+                .later = {made, access.line, access.warp.block.number, access.warp.thread(visit.lane)},
+                .same_value = same_value,
+                .cause = cause});
 }
 
 }  // namespace gridstride::sim

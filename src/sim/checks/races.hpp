@@ -4,6 +4,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "sim/checks/group_copies.hpp"
 #include "sim/checks/ordering.hpp"
 #include "sim/checks/race_reports.hpp"
 #include "sim/checks/zeroed.hpp"
@@ -24,9 +25,10 @@ class RaceCheck final : public Observer {
   void entered(const Block& block) override;
   void finished(const Block& block) override;
   void accessed(const Access& access) override;
-  void passed_barrier(Mask warps) override { ordering_.pass_barrier(warps); }
+  void arrived(const Warp& warp, int name) override { ordering_.arrive(warp, name); }
+  void passed_barrier(const Passage& passage) override;
   void synchronised(const Warp& warp, Mask lanes) override { ordering_.synchronise(warp, lanes); }
-  void fenced(const Warp& warp, bool beyond_block) override { ordering_.fence(warp, beyond_block); }
+  void fenced(const Warp& warp, int mode) override { ordering_.fence(warp, mode); }
 
  private:
   /// One access to one word. All zeros is none.
@@ -34,8 +36,9 @@ class RaceCheck final : public Observer {
     std::uint64_t thread : 10;
     std::uint64_t bytes : 4;      ///< one bit each
     std::uint64_t is_atomic : 1;  ///< or as good as one: a volatile read, or a volatile write after a fence
-    std::uint64_t site : 13;      ///< an index into `lines_`
-    std::uint64_t time : 36;
+    std::uint64_t block_scope : 1;
+    std::uint64_t site : 13;  ///< an index into `lines_`
+    std::uint64_t time : 35;
   };
 
   using Reads = std::array<Record, 2>;
@@ -52,7 +55,7 @@ class RaceCheck final : public Observer {
     std::uint64_t written_sites = 0;  ///< by site modulo 64
     Mask used_locks = 0;
     int last_line_read = 0;  ///< the furthest down the file, since `barrier`
-    Ordering::Time barrier = 0;
+    Time barrier = 0;
   };
 
   /// One lane's access to one word.
@@ -64,7 +67,12 @@ class RaceCheck final : public Observer {
   };
 
   int site_of(int line);
+  static Location location_of(const Visit& visit);
+  static Ordering::Earlier describe(Record earlier, const Visit& visit, bool is_write);
   bool happens_before(Record earlier, const Visit& visit, bool is_write) const;
+  bool are_atomic_together(Record earlier, const Visit& visit) const;
+  void synchronise_through(const Visit& visit, bool writes);
+  void excuse_prechecks(const Visit& visit, const Reads& reads);
   void check_read(const Visit& visit, const Writes& writes);
   void record_read(const Visit& visit, Reads& reads) const;
   bool check_and_record_write(const Visit& visit, Writes& writes);
@@ -75,6 +83,7 @@ class RaceCheck final : public Observer {
   Machine& machine_;
   Ordering ordering_;
   RaceReports reports_;
+  GroupCopies copies_;
   /// Blocks use the same shadow of shared memory in turn; one that is set aside takes its own along.
   std::vector<Shadow> shadows_;
   std::unordered_map<std::int64_t, std::vector<Shadow>> set_aside_;

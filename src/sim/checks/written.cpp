@@ -10,18 +10,13 @@ constexpr std::size_t most_gaps = 4;
 
 }  // namespace
 
-void WrittenCheck::entered(const Block& block) {
-  current_shared_ = &shared_[block.number];
-  current_shared_->resize(ceil_div(machine_.memory.shared_bytes, 64));
-}
-
 void WrittenCheck::accessed(const Access& access) {
   const Region& region = machine_.memory.regions[access.region];
-  if (region.space != Space::shared && region.space != Space::global) return;
+  if (region.space != Space::global) return;
   const bool checks = access.form.kind != AccessKind::write && region.starts_unset;
   const bool writes = access.form.kind != AccessKind::read;
   if (!checks && !writes) return;
-  Bits& bits = region.space == Space::shared ? *current_shared_ : global_[access.region];
+  Bits& bits = global_[access.region];
   if (bits.empty()) bits.resize(ceil_div(region.bytes, 64));
   if (writes) writing_lines_[access.region] = access.line;
 
@@ -29,12 +24,12 @@ void WrittenCheck::accessed(const Access& access) {
   // structures are copied with their padding.
   const std::uint64_t run = (std::uint64_t{1} << access.form.bytes()) - 1;
   for (const int lane : Lanes{access.lanes}) {
-    const std::uint64_t byte = region.place + access.offsets[lane];
+    const std::uint64_t byte = access.offsets[lane];
     std::uint64_t& word = bits[byte / 64];
     if (checks && ((word >> (byte % 64)) & run) == 0) [[unlikely]] {
       report_unset(access.warp, access.line, access.region, access.form, lane, access.offsets[lane]);
     }
-    if (writes) word |= run << (byte % 64);
+    if (writes && !has(access.failed, lane)) word |= run << (byte % 64);
   }
 }
 

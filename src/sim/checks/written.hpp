@@ -1,13 +1,13 @@
 #pragma once
 
-#include <unordered_map>
 #include <vector>
 
 #include "sim/machine/machine.hpp"
 
 namespace gridstride::sim {
 
-/// Knows which bytes have been written. It reports reads of memory that starts unset, and gaps in the outputs.
+/// Knows which bytes of global memory have been written. It reports reads of an array that starts unset, and gaps in
+/// the outputs.
 class WrittenCheck final : public Observer {
  public:
   struct Output {
@@ -22,8 +22,6 @@ class WrittenCheck final : public Observer {
   /// For each buffer that was written to, or that was given as empty.
   std::vector<Output> outputs() const;
 
-  void entered(const Block& block) override;
-  void finished(const Block& block) override { shared_.erase(block.number); }
   void accessed(const Access& access) override;
 
  private:
@@ -32,8 +30,6 @@ class WrittenCheck final : public Observer {
   Machine& machine_;
   std::vector<Bits> global_;
   std::vector<int> writing_lines_;
-  std::unordered_map<std::int64_t, Bits> shared_;  ///< by block
-  Bits* current_shared_ = nullptr;
 };
 
 }  // namespace gridstride::sim

@@ -100,7 +100,7 @@ void close_loop(std::vector<BasicBlock>& blocks, int header) {
 
 }  // namespace
 
-std::vector<Instruction> arrange(const std::vector<Instruction>& instructions) {
+std::vector<Instruction> arrange(const std::vector<Instruction>& instructions, bool drops_jumps) {
   std::vector<BasicBlock> blocks = cut(instructions);
   for (const int header : rank(blocks)) close_loop(blocks, header);
 
@@ -114,6 +114,10 @@ std::vector<Instruction> arrange(const std::vector<Instruction>& instructions) {
   std::vector<Instruction> arranged;
   std::vector<int> starts(blocks.size());
   for (const int index : sequence) {
+    if (drops_jumps && !arranged.empty() && arranged.back().flow == Flow::jump && arranged.back().targets[0] == index &&
+        blocks[index].predecessors.size() == 1) {
+      arranged.pop_back();
+    }
     starts[index] = static_cast<int>(arranged.size());
     arranged.insert(arranged.end(), blocks[index].instructions.begin(), blocks[index].instructions.end());
   }

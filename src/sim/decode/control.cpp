@@ -1,6 +1,7 @@
 #include "core/fail.hpp"
 #include "sim/decode/combine.hpp"
 #include "sim/decode/steps.hpp"
+#include "sim/machine/faults.hpp"
 #include "sim/machine/library.hpp"
 
 // Branches, calls, barriers and the operations of a whole warp.
@@ -103,7 +104,8 @@ void decode_reduction(Decoder& d) {
   emit_collective(d, Collective::reduce, d.source(1)).combine = combine;
 }
 
-/// The operands are: a result, the barrier's number, a count of threads or 0, and a vote.
+/// The operands are: a result, the barrier's number, a count of threads or 0, a vote, the memory that it does
+/// not order, and a copy's event.
 void decode_barrier(Decoder& d) {
   if (d.opcode.take("warp")) {
     emit_collective(d, Collective::sync, {});
@@ -123,6 +125,29 @@ void decode_barrier(Decoder& d) {
       .mode = kind;
 }
 
+/// Not PTX: OpenCL's built-in functions use these to say what PTX cannot.
+///   workgroup.barrier FLAGS;
+///   workgroup.copy EVENT, EARLIER_EVENT, DIGEST_OF_ARGUMENTS;   the accesses up to the next barrier are the copy's
+///   workgroup.wait EVENT;
+void decode_work_group(Decoder& d) {
+  const Operand none;
+  switch (d.opcode.choose({"barrier", "copy", "wait"})) {
+    case 0: d.emit(Flow::barrier, {d.temporary(), none, none, none, d.compute(steps::invert, {d.source(0)})}); break;
+    case 1:
+      d.emit(Flow::barrier, {d.target(d.operand(0)), none, none, d.source(2), d.constant(fences_all), d.source(1)})
+          .mode = static_cast<int>(Barrier::start_copy);
+      break;
+    default:
+      d.emit(Flow::barrier, {d.temporary(), none, none, none, none, d.source(0)}).mode =
+          static_cast<int>(Barrier::await_copy);
+  }
+}
+
+/// Not PTX: `subscript INDEX, EXTENT, NUMBER;` holds an index to the extent of a row or a member, which PTX forgets.
+void decode_subscript(Decoder& d) {
+  if (d.operand(1).value > 1) d.emit(check_subscript, {Operand{}, d.source(0), d.source(1), d.source(2)});
+}
+
 constexpr std::pair<std::string_view, void (*)(Decoder&)> rules[] = {
     {"bra", decode_branch},
     {"brx", decode_indexed_branch},
@@ -131,6 +156,8 @@ constexpr std::pair<std::string_view, void (*)(Decoder&)> rules[] = {
     {"exit", decode_return},
     {"bar", decode_barrier},
     {"barrier", decode_barrier},
+    {"workgroup", decode_work_group},
+    {"subscript", decode_subscript},
     {"shfl", decode_shuffle},
     {"vote", decode_vote},
     {"match", decode_match},

@@ -61,10 +61,10 @@ Function Decoder::decode() {
     // A negative target skips that many instructions, within one statement.
     const int here = static_cast<int>(&instruction - out_.instructions.data());
     for (int& target : instruction.targets) target = target < 0 ? here - target : starts[target];
-    instruction.memory.only_copies |= !computed_with_.contains(instruction.operands[0].row);
   }
-  out_.instructions = arrange(out_.instructions);
-  if (linker.is_users(function_) && linker.module.sections.contains(".debug_info")) watch_unset_registers(out_);
+  const bool is_debug_build = linker.module.sections.contains(".debug_info");
+  out_.instructions = arrange(out_.instructions, is_debug_build);
+  if (linker.is_users(function_) && is_debug_build) find_unset_registers(out_);
   out_.local_rows = static_cast<int>(ceil_div(local_bytes_, 16) * 2);
   return std::move(out_);
 }
@@ -110,6 +110,10 @@ void Decoder::decode_statement() {
   if (out_.instructions.size() == first) return;
   apply_guard(first);
   out_.instructions[first].counted = true;
+  for (Instruction& step : std::span(out_.instructions).subspan(first)) {
+    step.carry = carry_of(step, *statement_);
+    step.in_library = in_library();
+  }
 }
 
 void Decoder::apply_guard(std::size_t first) {
@@ -235,10 +239,7 @@ int Decoder::local_variable(std::int64_t offset, bool must_start_there) const {
 }
 
 Operand Decoder::named(const ptx::Operand& operand) {
-  if (const auto found = find_register(operand.name)) {
-    if (opcode.name() != "mov" && opcode.name() != "st") computed_with_.insert(found->row);
-    return *found;
-  }
+  if (const auto found = find_register(operand.name)) return *found;
   if (const auto place = place_of(operand.name)) {
     if (place->kind == Place::Kind::parameters)
       return constant(address::of_global(place->region) + place->range.offset);

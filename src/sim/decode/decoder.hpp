@@ -3,7 +3,6 @@
 #include <initializer_list>
 #include <map>
 #include <optional>
-#include <set>
 
 #include "sim/decode/linker.hpp"
 #include "sim/decode/opcode.hpp"
@@ -60,6 +59,7 @@ class Decoder {
   int local_variable(std::int64_t offset, bool must_start_there) const;
   int add_call(Call call);
   bool is_kernel() const { return function_.is_kernel; }
+  bool in_library() const { return linker.is_library(function_, *statement_); }
 
   Linker& linker;
   Opcode opcode;
@@ -85,7 +85,6 @@ class Decoder {
   std::vector<Operand> temporaries_;
   std::size_t temporaries_used_ = 0;
   std::optional<Operand> carry_;
-  std::set<std::uint32_t> computed_with_;  ///< registers that something other than a copy reads
   std::int64_t local_bytes_ = 0;
 };
 
@@ -102,9 +101,13 @@ bool decode_memory(Decoder& decoder);
 bool decode_control(Decoder& decoder);
 
 /// Orders the basic blocks so that the earliest is the right one to run first, and drops those never reached.
-std::vector<Instruction> arrange(const std::vector<Instruction>& instructions);
+/// `drops_jumps` also joins a block to the one before it if nothing else leads there, which changes the counts.
+std::vector<Instruction> arrange(const std::vector<Instruction>& instructions, bool drops_jumps);
 
 /// Finds the registers that may be used before they are assigned. Only unoptimised code has no right to do so.
-void watch_unset_registers(Function& function);
+void find_unset_registers(Function& function);
+
+/// How one step of `statement` passes on an unset value.
+Carry carry_of(const Instruction& step, const ptx::Statement& statement);
 
 }  // namespace gridstride::sim

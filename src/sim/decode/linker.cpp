@@ -34,6 +34,11 @@ Linker::Linker(const ptx::Module& parsed, const ptx::Function& kernel, LineNumbe
       add_region({.layout = {.name = "the parameters"}, .space = Space::constant, .is_internal = true});
   const auto file = module.files.find(kernel.file);
   if (lines == LineNumbers::of_source && file != module.files.end()) code.file = file->second;
+  for (const auto& [number, path] : module.files) {
+    for (const char* folder : {"/cccl/", "include/cub/", "include/thrust/", "include/cuda/", "include/cooperative_g"}) {
+      if (path.find(folder) != std::string_view::npos) toolkit_files_.insert(number);
+    }
+  }
 }
 
 Code Linker::link() {
@@ -128,6 +133,14 @@ std::optional<std::uint64_t> Linker::driver_pointer(std::string_view name) {
     if (reserved_shared_ == 0) reserved_shared_ = add_window(workspace);
     return reserved_shared_;
   }
+  if (name == "%group_scratch") {
+    if (group_scratch_ == 0) {
+      group_scratch_ = add_window({.layout = {.name = "the workspace of work-group functions"},
+                                   .bytes = 1024 * sizeof(std::uint64_t),
+                                   .is_internal = true});
+    }
+    return group_scratch_;
+  }
   if (name != "%envreg1" && name != "%envreg2") return std::nullopt;
   if (code.grid_sync_region == 0) code.grid_sync_region = add_region(workspace);
   return address::of_global(code.grid_sync_region) >> (name == "%envreg1" ? 32 : 0);
@@ -143,6 +156,11 @@ std::vector<ptx::SourceVariable> Linker::variables_in(std::string_view symbol) c
 int Linker::line_of(const ptx::Function& function, const ptx::Statement& statement) const {
   if (lines_ == LineNumbers::of_ptx) return statement.ptx_line;
   return is_users(function) ? statement.source_line : 0;
+}
+
+bool Linker::is_library(const ptx::Function& function, const ptx::Statement& statement) const {
+  // The math libraries have no line information.
+  return toolkit_files_.contains(statement.file) || (function.file == 0 && !is_users(function));
 }
 
 Code decode(std::string_view ptx, std::string_view kernel, LineNumbers lines) {

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <unordered_map>
 
 #include "sim/code.hpp"
@@ -31,6 +32,7 @@ class Linker {
   std::vector<ptx::SourceVariable> variables_in(std::string_view symbol) const;
   int line_of(const ptx::Function& function, const ptx::Statement& statement) const;
   bool is_users(const ptx::Function& function) const { return function.file == functions_[0]->file; }
+  bool is_library(const ptx::Function& function, const ptx::Statement& statement) const;
 
   const ptx::Module& module;
   Code code;
@@ -47,6 +49,8 @@ class Linker {
   std::vector<std::pair<int, const ptx::Variable*>> uninitialised_;
   std::uint64_t dynamic_shared_ = 0;
   std::uint64_t reserved_shared_ = 0;
+  std::uint64_t group_scratch_ = 0;
+  std::set<int> toolkit_files_;
 };
 
 /// The name that a symbol had in the source, without its scope or parameters.

@@ -23,8 +23,14 @@ Space take_space(Opcode& opcode) {
 /// True unless the scope is the block.
 bool take_scope(Opcode& opcode) { return opcode.take_one({"cta", "gpu", "gl", "sys"}) != 0; }
 
-/// Takes the modifiers that all accesses share. An access that releases is a fence and then the access.
-/// Acquiring needs no step, because the race check takes every atomic read to acquire.
+void emit_fence(Decoder& d, int mode, bool beyond_block) {
+  d.emit(fence).mode = mode | (beyond_block ? fence_leaves_block : 0);
+}
+
+bool acquires(const Opcode& opcode) { return opcode.has_any({"acquire", "acq_rel"}); }
+
+/// Takes the modifiers that all accesses share. An access that releases is a fence and then the access, and its
+/// decoder puts another fence after one that acquires.
 MemoryForm take_form(Decoder& d, AccessKind kind) {
   Opcode& opcode = d.opcode;
   const Type type = opcode.type();
@@ -38,10 +44,11 @@ MemoryForm take_form(Decoder& d, AccessKind kind) {
                   .is_constant = space == Space::constant};
   if (form.element_bytes == 0) throw Unsupported{};
 
-  const bool beyond_block = take_scope(opcode);
+  form.block_scope = !take_scope(opcode);
   const int semantics = opcode.take_one({"relaxed", "acquire", "release", "acq_rel"});
-  if (semantics >= 2) d.emit(fence).mode = beyond_block ? 1 : 0;
-  if (opcode.take("volatile")) form.order = Order::is_volatile;
+  if (semantics >= 2) emit_fence(d, fence_releases, !form.block_scope);
+  // PTX defines volatile as relaxed. NVIDIA's libraries rely on that, while users mostly hope that it orders a warp.
+  if (opcode.take("volatile")) form.order = d.in_library() ? Order::relaxed : Order::is_volatile;
   if (semantics >= 0 || kind == AccessKind::atomic) form.order = Order::relaxed;
   if (form.order != Order::plain && (space == Space::global || space == Space::none)) {
     d.linker.code.blocks_communicate = true;
@@ -85,8 +92,8 @@ bool emit_fixed_access(Decoder& d, MemoryForm form, const ptx::Operand& address,
 
 void decode_transfer(Decoder& d) {
   const bool reads = d.opcode.name() != "st";
-  MemoryForm form = take_form(d, reads ? AccessKind::read : AccessKind::write);
-  form.only_copies = form.elements > 1;
+  const bool then_acquires = acquires(d.opcode);
+  const MemoryForm form = take_form(d, reads ? AccessKind::read : AccessKind::write);
   const ptx::Operand& data = d.operand(reads ? 0 : 1);
   const ptx::Operand& address = d.operand(reads ? 1 : 0);
   if (form.elements > 1 && data.items.size() != form.elements) throw Unsupported{};
@@ -96,24 +103,30 @@ void decode_transfer(Decoder& d) {
     values[element] = reads ? d.target(item) : d.source(item, d.opcode.type());
   }
   if (!emit_fixed_access(d, form, address, values)) emit_access(d, form, address, values);
+  if (then_acquires) emit_fence(d, fence_acquires, !form.block_scope);
 }
 
 void decode_atomic(Decoder& d) {
+  const bool then_acquires = acquires(d.opcode);
   MemoryForm form = take_form(d, AccessKind::atomic);
   if (form.elements > 1) throw Unsupported{};
-  const bool compares = d.opcode.has_any({"cas"});
+  form.compares = d.opcode.has_any({"cas"});
+  form.is_reduction = d.opcode.name() == "red";
   form.tolerates_stale_read = d.opcode.has_any({"cas", "min", "max", "exch", "or", "and"});
   form.exchanges = d.opcode.has_any({"cas", "exch", "inc"});
   const Combine combine = take_combiner(d.opcode);
-  const std::size_t address = d.opcode.name() == "atom" ? 1 : 0;
+  const std::size_t address = form.is_reduction ? 0 : 1;
   const Operand old = address == 1 ? d.target(d.operand(0)) : d.temporary();
   const Operand b = d.source(address + 1, d.opcode.type());
-  emit_access(d, form, d.operand(address), {old, b, compares ? d.source(address + 2) : Operand{}}).combine = combine;
+  emit_access(d, form, d.operand(address), {old, b, form.compares ? d.source(address + 2) : Operand{}}).combine =
+      combine;
+  if (then_acquires) emit_fence(d, fence_acquires, !form.block_scope);
 }
 
 void decode_fence(Decoder& d) {
-  d.opcode.take_one({"sc", "acq_rel", "acquire", "release"});
-  d.emit(fence).mode = take_scope(d.opcode) ? 1 : 0;
+  const int semantics = d.opcode.take_one({"acquire", "release", "sc", "acq_rel"});
+  const int mode = (semantics == 1 ? 0 : fence_acquires) | (semantics == 0 ? 0 : fence_releases);
+  emit_fence(d, mode, take_scope(d.opcode));
 }
 
 void decode_address_conversion(Decoder& d) {

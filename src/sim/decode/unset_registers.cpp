@@ -2,11 +2,9 @@
 #include <set>
 
 #include "sim/decode/steps.hpp"
-#include "sim/machine/access.hpp"
 
 // NVRTC keeps a plain variable in registers even when it does not optimise, so `float sum;` is a register that some
-// path never assigns. Such registers start with a marker, which moves carry along, and the few instructions that
-// could receive one look for it.
+// path never assigns. Such registers start unset, and machine/unset_values.hpp follows them from there.
 namespace gridstride::sim {
 namespace {
 
@@ -21,25 +19,16 @@ std::size_t result_count(const Instruction& instruction) {
   return instruction.memory.kind == AccessKind::write ? 0 : instruction.memory.elements;
 }
 
-/// Follows one instruction. Returns its inputs that may be unset, one bit an operand.
-unsigned follow(const Instruction& instruction, Flags& unset) {
+/// Follows one instruction, and adds its inputs that may be unset to `found`.
+void follow(const Instruction& instruction, Flags& unset, std::set<std::uint32_t>& found) {
+  const std::span operands = instruction.operands;
   const std::size_t results = result_count(instruction);
-  unsigned maybe_unset = 0;
-  for (std::size_t index = results; index < instruction.operands.size(); ++index) {
-    const Operand input = instruction.operands[index];
-    if (input.is_constant == 0 && unset[input.row]) maybe_unset |= 1U << index;
+  for (const Operand input : operands.subspan(results)) {
+    if (input.is_constant == 0 && unset[input.row]) found.insert(input.row);
   }
-  for (std::size_t index = 0; index < results; ++index) {
-    const Operand result = instruction.operands[index];
-    if (result.is_constant == 0) unset[result.row] = instruction.run == steps::copy && maybe_unset != 0;
+  for (const Operand result : operands.first(results)) {
+    if (result.is_constant == 0) unset[result.row] = false;
   }
-  return maybe_unset;
-}
-
-/// Passing a value on is no fault: a lane may well give __shfl_sync a variable that only another lane has set.
-bool uses_value(const Instruction& instruction) {
-  const bool stores_in_frame = instruction.memory.kind == AccessKind::write && instruction.run != access_memory;
-  return instruction.run != steps::copy && instruction.run != steps::select && !stores_in_frame;
 }
 
 /// True if that added anything.
@@ -56,7 +45,7 @@ bool merge(Flags& into, const Flags& from) {
 
 }  // namespace
 
-void watch_unset_registers(Function& function) {
+void find_unset_registers(Function& function) {
   std::vector<Instruction>& code = function.instructions;
   if (function.registers == 0 || std::ssize(code) * function.registers > most_flags) return;
   std::map<int, Flags> at_start{{0, Flags(function.registers, true)}};
@@ -65,17 +54,34 @@ void watch_unset_registers(Function& function) {
     int pc = work.extract(work.begin()).value();
     Flags unset = at_start[pc];
     for (;; ++pc) {
-      Instruction& instruction = code[pc];
-      const unsigned maybe_unset = follow(instruction, unset);
-      for (const int index : Lanes{maybe_unset}) marked.insert(instruction.operands[index].row);
-      if (instruction.flow == Flow::next && uses_value(instruction)) instruction.maybe_unset |= maybe_unset;
-      if (ends_block(instruction.flow)) break;
+      follow(code[pc], unset, marked);
+      if (ends_block(code[pc].flow)) break;
     }
     for (const int target : successors(code[pc])) {
       if (merge(at_start[target], unset)) work.insert(target);
     }
   }
   function.unset_registers.assign(marked.begin(), marked.end());
+}
+
+Carry carry_of(const Instruction& step, const ptx::Statement& statement) {
+  if (step.memory.element_bytes != 0) return Carry::memory;
+  if (step.run == steps::copy) return Carry::copy;
+  if (step.run == steps::select) return Carry::select;
+  const std::string_view opcode = statement.opcode;
+  const std::string_view name = opcode.substr(0, opcode.find('.'));
+  if (opcode.ends_with(".pred") || name == "setp") {
+    if (step.run == steps::bit_and) return Carry::logical_and;
+    return step.run == steps::bit_or ? Carry::logical_or : Carry::arithmetic;
+  }
+  const bool is_real = opcode.find("f16") != std::string_view::npos || opcode.find(".f") != std::string_view::npos;
+  if (name == "sub" && !is_real) return Carry::subtraction;
+  if (name == "cvta" || (name == "cvt" && !is_real)) return Carry::copy;
+  for (const std::string_view bitwise :
+       {"mov", "and", "or", "xor", "shl", "shr", "shf", "prmt", "bfe", "bfi", "lop3"}) {
+    if (name == bitwise) return Carry::bits;
+  }
+  return Carry::arithmetic;
 }
 
 }  // namespace gridstride::sim

@@ -82,6 +82,8 @@ void transfer(Access& access, Locate locate) {
       const std::uint64_t old = load_value<T>(place);
       store_value<T>(place, instruction.combine(old, warp.read(instruction.operands[1])[lane],
                                                 warp.read(instruction.operands[2])[lane]));
+      if (access.form.compares && static_cast<T>(old) != static_cast<T>(warp.read(instruction.operands[1])[lane]))
+        access.failed |= bit(lane);
       if (load_value<T>(place) != old) access.changed |= bit(lane);
       warp.target(instruction.operands[0])[lane] = old;
     }
@@ -129,24 +131,6 @@ void transfer_local(Access& access, std::int64_t first) {
   each_byte([](std::byte copy, std::byte& original) { original = copy; });
 }
 
-/// Structures are copied whole, with their padding and unused members, so only computing with one is a fault.
-bool must_be_set(const Region& region, const MemoryForm& form) {
-  return region.starts_unset &&
-         (region.layout.element != Layout::Element::aggregate || (form.is_real && !form.only_copies));
-}
-
-void track_locals(const Access& access, std::int64_t first) {
-  const Machine& machine = access.warp.machine;
-  const bool reads = access.form.kind != AccessKind::write;
-  if (reads && !must_be_set(machine.memory.regions[access.region], access.form)) return;
-  for (const int lane : Lanes{access.lanes}) {
-    Mask* written = access.warp.written_locals(first + access.offsets[lane]);
-    if (reads && !has(*written, lane))
-      report_unset(access.warp, access.line, access.region, access.form, lane, access.offsets[lane]);
-    for (int byte = 0; !reads && byte < access.form.bytes(); ++byte) written[byte] |= bit(lane);
-  }
-}
-
 /// Whether 32 offsets all lie from 0 to `last`, and are aligned. GCC vectorises this only with a single accumulator.
 [[gnu::noinline]] bool all_fit(const std::int64_t* offsets, std::uint64_t last, std::uint64_t misalignment) {
   constexpr std::uint64_t sign = std::uint64_t{1} << 63;
@@ -175,7 +159,7 @@ void screen(Access& access, const Window& window, const Region& region) {
     access.lanes &= ~bit(lane);
     if ((window.origin + offset) >> window.bits != window.origin >> window.bits) continue;
     access.refused |= bit(lane);
-    if (inside) {
+    if (offset >= 0 && offset < region.bytes && !forbidden && (offset & misalignment) != 0) {
       report_misaligned(access, lane);
     } else {
       report_out_of_bounds(access, lane, window.origin + offset);
@@ -211,12 +195,7 @@ void load_frame(Warp& warp, const Instruction& instruction) {
 
   const Mask unset = warp.active & ~*warp.written_locals(byte);
   if (unset == 0 || warp.machine.mode != Machine::Mode::check) return;
-  const Region& region = warp.machine.memory.regions[instruction.mode];
-  if (!must_be_set(region, instruction.memory)) return;
-  for (const int lane : Lanes{unset}) {
-    report_unset(warp, warp.line(instruction), instruction.mode, instruction.memory, lane,
-                 instruction.offset - region.place);
-  }
+  warp.unset.loaded_from_frame(instruction, unset);
 }
 
 template <class T>
@@ -227,6 +206,7 @@ void store_frame(Warp& warp, const Instruction& instruction) {
   for_lanes(warp.active, [&](int lane) { store_value<T>(into + 8 * lane, values[lane]); });
   Mask* written = warp.written_locals(byte);
   for (std::size_t index = 0; index < sizeof(T); ++index) written[index] |= warp.active;
+  if (warp.unset.any()) warp.unset.stored_in_frame(instruction);
 }
 
 void broadcast(Warp& warp, Operand target, std::uint64_t value) {
@@ -257,7 +237,7 @@ void access_memory(Warp& warp, const Instruction& instruction) {
     find_offsets(bases.data(), displacement, kept_bits, tag - window.origin, access.offsets.data());
     access.region = window.region;
     access.lanes = left;
-    access.refused = access.changed = 0;
+    access.refused = access.changed = access.failed = 0;
     screen(access, window, region);
 
     visit_element(form, [&]<class T>(T) {
@@ -268,8 +248,7 @@ void access_memory(Warp& warp, const Instruction& instruction) {
       }
     });
     if (access.refused != 0 && form.kind != AccessKind::write) clear_refused(access);
-    if (region.space == Space::local && warp.machine.mode == Machine::Mode::check)
-      track_locals(access, window.first_local);
+    if (warp.machine.mode == Machine::Mode::check) warp.unset.accessed(access, region, window.first_local);
     if (form.order != Order::plain) note_polling(access, region);
     for (Observer* observer : warp.machine.observers) observer->accessed(access);
   }
@@ -300,14 +279,15 @@ void test_space(Warp& warp, const Instruction& instruction) {
 }
 
 void fence(Warp& warp, const Instruction& instruction) {
-  for (Observer* observer : warp.machine.observers) observer->fenced(warp, instruction.mode != 0);
+  for (Observer* observer : warp.machine.observers) observer->fenced(warp, instruction.mode);
 }
 
-std::optional<std::uint8_t> peek(Warp& warp, int lane, std::uint64_t address) {
+std::optional<std::uint8_t> peek(Warp& warp, int lane, std::uint64_t address, int line) {
   const Window window = window_at(warp, address);
   const Region& region = warp.machine.memory.regions[window.region];
   const auto offset = static_cast<std::int64_t>(address - window.origin);
   if (offset < 0 || offset >= region.bytes) return std::nullopt;
+  if (region.space == Space::local) warp.unset.printed(window.first_local + offset, lane, line);
   return static_cast<std::uint8_t>(region.space == Space::local ? *warp.local(window.first_local + offset, lane)
                                                                 : window.data[offset]);
 }

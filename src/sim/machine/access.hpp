@@ -15,7 +15,7 @@ inline constexpr int address_operand = 4;
 void access_memory(Warp& warp, const Instruction& instruction);
 
 // One value at a fixed `offset` in the running function's local memory, which the decoder has checked.
-// `mode` is the variable's region if a read of it while unset is a fault, and otherwise 0.
+// `mode` is the variable's region if it starts unset, and otherwise 0.
 Handler frame_loader(const MemoryForm& form);
 Handler frame_storer(const MemoryForm& form);
 
@@ -28,10 +28,10 @@ void local_address(Warp& warp, const Instruction& instruction);
 /// Whether an address lies in the Space that is `mode`.
 void test_space(Warp& warp, const Instruction& instruction);
 
-/// `mode` is 1 if the fence reaches beyond the block.
+/// `mode` is made of FenceMode's bits.
 void fence(Warp& warp, const Instruction& instruction);
 
-/// One byte at a generic address, as `lane` sees it; nothing if it is out of bounds.
-std::optional<std::uint8_t> peek(Warp& warp, int lane, std::uint64_t address);
+/// One byte at a generic address, as `lane` sees it when it prints on `line`; nothing if it is out of bounds.
+std::optional<std::uint8_t> peek(Warp& warp, int lane, std::uint64_t address, int line);
 
 }  // namespace gridstride::sim

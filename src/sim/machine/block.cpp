@@ -11,11 +11,15 @@ namespace gridstride::sim {
 namespace {
 
 // A barrier's operands.
-enum { result, name, party_size, vote };
+enum { result, name, party_size, vote, unfenced, event };
 
 std::uint32_t value_of(const Warp& warp, const Path& path, int operand) {
   return warp.read(path, warp.instruction(path).operands[operand])[first_lane(path.lanes)];
 }
+
+Barrier kind_of(const Warp& warp, const Path& path) { return static_cast<Barrier>(warp.instruction(path).mode); }
+
+bool takes_vote(Barrier kind) { return kind >= Barrier::count && kind <= Barrier::any; }
 
 std::size_t barrier_name(const Warp& warp, const Path& path) { return value_of(warp, path, name) % 16; }
 
@@ -30,7 +34,9 @@ void Block::start(std::int64_t block_number) {
   index = unflatten(number, machine.launch.grid);
   futile_waits = 0;
   partial_ = {};
+  events_ = 0;
   first_arrivals_.clear();
+  if (machine.mode == Machine::Mode::check) unset_shared.reset(std::ssize(shared));
   std::fill(shared.begin(), shared.end(), std::byte{});
   for (Warp& warp : warps) warp.start();
 }
@@ -58,9 +64,9 @@ bool Block::arrive(Warp& warp, Path& path) {
   uses_partial_ = true;
   PartialBarrier& barrier = partial_[barrier_name(warp, path)];
   barrier.expected = static_cast<int>(std::min<std::uint32_t>(expected, INT32_MAX));
-  if (static_cast<Barrier>(warp.instruction(path).mode) != Barrier::arrive) return false;
+  if (kind_of(warp, path) != Barrier::arrive) return false;
   if (has(path.lanes, first_lane(warp.live))) barrier.passed += warp_size;
-  barrier.passed_warps |= bit(warp.number);
+  for (Observer* observer : machine.observers) observer->arrived(warp, static_cast<int>(barrier_name(warp, path)));
   warp.release(path.lanes);
   return true;
 }
@@ -80,7 +86,7 @@ void Block::release_partial_barriers() {
       for (const Path& path : warp.paths()) waiters_.push_back({&warp, &path});
     }
     if (barrier.passed + std::popcount(waiting_warps) * warp_size < barrier.expected) continue;
-    release(waiters_, waiting_warps | barrier.passed_warps);
+    if (!waiters_.empty()) release(waiters_, waiting_warps);
     barrier = {};
   }
 }
@@ -101,24 +107,63 @@ void Block::release_all() {
 }
 
 void Block::release(const std::vector<Waiter>& waiters, Mask synchronised_warps) {
+  const auto [first_warp, first_path] = waiters.front();
+  Passage passage{.warp = *first_warp,
+                  .line = first_warp->line(*first_path),
+                  .kind = kind_of(*first_warp, *first_path),
+                  .name = static_cast<int>(barrier_name(*first_warp, *first_path)),
+                  .warps = synchronised_warps,
+                  .fenced = fences_all & ~value_of(*first_warp, *first_path, unfenced)};
+  if (passage.kind >= Barrier::start_copy) passage.event = agree_on_copy(waiters);
+
   int threads = 0;
   int votes = 0;
   for (const auto& [warp, path] : waiters) {
-    const Instruction& instruction = warp->instruction(*path);
-    if (static_cast<Barrier>(instruction.mode) == Barrier::wait) continue;
+    if (!takes_vote(kind_of(*warp, *path))) continue;
+    const Operand ballot = warp->instruction(*path).operands[vote];
+    warp->unset.use(*path, ballot, path->lanes, Use::condition);
     threads += std::popcount(path->lanes);
-    votes += std::popcount(path->lanes & true_lanes(warp->read(*path, instruction.operands[vote])));
+    votes += std::popcount(path->lanes & true_lanes(warp->read(*path, ballot)));
   }
   for (const auto& [warp, path] : waiters) {
-    const Instruction& instruction = warp->instruction(*path);
-    if (const auto kind = static_cast<Barrier>(instruction.mode); kind != Barrier::wait) {
+    if (const Barrier kind = kind_of(*warp, *path); takes_vote(kind) || kind == Barrier::start_copy) {
       const bool verdict = kind == Barrier::all ? votes == threads : votes > 0;
-      Row& row = warp->target(*path, instruction.operands[result]);
-      for (const int lane : Lanes{path->lanes}) row[lane] = kind == Barrier::count ? votes : static_cast<int>(verdict);
+      const std::uint64_t answer = kind == Barrier::count ? votes : static_cast<int>(verdict);
+      const Operand target = warp->instruction(*path).operands[result];
+      Row& row = warp->target(*path, target);
+      for (const int lane : Lanes{path->lanes}) row[lane] = takes_vote(kind) ? answer : passage.event;
+      warp->unset.assign(path->top, target, path->lanes);
     }
     warp->release(path->lanes);
   }
-  for (Observer* observer : machine.observers) observer->passed_barrier(synchronised_warps);
+  for (Observer* observer : machine.observers) observer->passed_barrier(passage);
+}
+
+/// Returns the event of a copy or a wait, to which every thread must give the same arguments.
+std::uint64_t Block::agree_on_copy(const std::vector<Waiter>& waiters) {
+  const auto arguments = [](const Waiter& waiter, int lane) {
+    const auto& operands = waiter.warp->instruction(*waiter.path).operands;
+    return std::pair(waiter.warp->read(*waiter.path, operands[event])[lane],
+                     waiter.warp->read(*waiter.path, operands[vote])[lane]);
+  };
+  const Waiter& first = waiters.front();
+  const auto agreed = arguments(first, first_lane(first.path->lanes));
+  const bool starts = kind_of(*first.warp, *first.path) == Barrier::start_copy;
+  for (const Waiter& waiter : waiters) {
+    for (const int lane : Lanes{compare_places(*waiter.path, *first.path) == 0 ? waiter.path->lanes : 0}) {
+      if (arguments(waiter, lane) == agreed) continue;
+      Finding* finding =
+          machine.findings.note({FindingKind::group_copy, first.warp->line(*first.path)}, *waiter.warp, bit(lane));
+      if (finding == nullptr) continue;
+      finding->other_thread = first.warp->thread_id(first_lane(first.path->lanes));
+      finding->message =
+          fmt::format("the threads of a block give this {} different arguments", starts ? "copy" : "wait");
+      finding->detail =
+          fmt::format("{} disagreed with {}", to_string(*finding->thread), to_string(*finding->other_thread));
+      finding->advice = "the whole block makes one copy together: give every thread the same pointers, count and event";
+    }
+  }
+  return starts && agreed.first == 0 ? ++events_ : agreed.first;
 }
 
 /// False if all the waiters are at one barrier.
@@ -141,7 +186,8 @@ bool Block::report_divergence(const std::vector<Waiter>& waiters) {
   int here = 0;
   for (const Waiter& waiter : waiters) here += by_place(*earliest, waiter) ? 0 : std::popcount(waiter.path->lanes);
   finding->threads = here;
-  finding->message = "only some threads of the block reach this barrier";
+  finding->message = fmt::format("only some threads of the block reach this {}",
+                                 kind_of(*warp, *path) == Barrier::start_copy ? "copy" : "barrier");
   if (other == waiters.end()) {
     finding->detail =
         fmt::format("the barrier waits for {} threads, and the block has {}", expected, machine.launch.block.count());

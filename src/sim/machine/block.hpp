@@ -31,6 +31,7 @@ class Block {
   std::int64_t number = 0;
   std::array<std::int64_t, 3> index{};
   std::vector<std::byte> shared;
+  SharedShadow unset_shared;
   std::deque<Warp> warps;
   int futile_waits = 0;
 
@@ -44,17 +45,18 @@ class Block {
   struct PartialBarrier {
     int expected = 0;
     int passed = 0;  ///< threads that arrived and did not wait
-    Mask passed_warps = 0;
   };
 
   void release_partial_barriers();
   void release_all();
   void release(const std::vector<Waiter>& waiters, Mask synchronised_warps);
+  std::uint64_t agree_on_copy(const std::vector<Waiter>& waiters);
   bool report_divergence(const std::vector<Waiter>& waiters);
   void report_absentees(const std::vector<Waiter>& waiters);
 
   std::array<PartialBarrier, 16> partial_{};
   bool uses_partial_ = false;
+  std::uint64_t events_ = 0;  ///< that group copies have returned
   std::vector<Waiter> waiters_;
   std::map<int, int> first_arrivals_;  ///< by line: the threads that met at a barrier the first time
 };

@@ -37,12 +37,18 @@ class Participants {
   Participants(Warp& warp, Mask lanes) : warp_(warp), lanes_(lanes) {
     for (const Path& path : warp.paths()) {
       if ((path.lanes & lanes) == 0) continue;
-      const Row& values = warp.read(path, warp.instruction(path).operands[value]);
+      const Operand input = warp.instruction(path).operands[value];
+      const Row& values = warp.read(path, input);
       const Row& masks = warp.read(path, warp.instruction(path).operands[members]);
       for (const int lane : Lanes{path.lanes & lanes}) {
         values_[lane] = values[lane];
         masks_[lane] = static_cast<Mask>(masks[lane]);
       }
+      for (const int lane : Lanes{lanes & path.lanes & warp.unset.lanes(path.top, input)}) {
+        unset_ |= bit(lane);
+        origins_[lane] = warp.unset.origin(path.top, input, lane);
+      }
+      orders_memory_ = kind_of(warp.instruction(path)) == Collective::sync;
     }
     votes_ = true_lanes(values_);
   }
@@ -51,7 +57,7 @@ class Participants {
     for (const Path& path : warp_.paths()) {
       if ((path.lanes & lanes_) != 0) complete(path);
     }
-    for (Mask left = lanes_; left != 0;) {
+    for (Mask left = orders_memory_ ? lanes_ : 0; left != 0;) {
       const Mask group = (masks_[first_lane(left)] | bit(first_lane(left))) & lanes_;
       for (Observer* observer : warp_.machine.observers) observer->synchronised(warp_, group);
       left &= ~group;
@@ -67,17 +73,29 @@ class Participants {
     const Row& segments = warp_.read(path, instruction.operands[segment]);
     Row& results = warp_.target(path, instruction.operands[result]);
     Row& flags = warp_.target(path, instruction.operands[flag]);
+    warp_.unset.assign(path.top, instruction.operands[result], path.lanes & lanes_);
+    warp_.unset.assign(path.top, instruction.operands[flag], path.lanes & lanes_);
+    const auto leave_unset = [&](int lane, Origin origin) {
+      warp_.unset.unassign(path.top, instruction.operands[result], lane, origin);
+    };
     for (const int lane : Lanes{path.lanes & lanes_}) {
       if (!has(masks_[lane], lane)) report_outsider(path, lane);
       if (kind == Collective::sync) continue;
       if (kind > Collective::shuffle_index) {
         results[lane] = combined(instruction, lane);
         flags[lane] = static_cast<std::uint64_t>(results[lane] != 0);
+        if (const Mask unset = unset_ & masks_[lane]) leave_unset(lane, origins_[first_lane(unset)]);
         continue;
       }
       const auto [source, inside] = shuffle_source(kind, lane, selectors[lane], segments[lane]);
-      // A lane outside the mask also gives no defined value, but correct reductions read one and drop it.
-      if (has(masks_[lane] & warp_.present & ~warp_.live, source)) report_absent_source(path, lane, source);
+      if (has(masks_[lane] & warp_.present & ~warp_.live, source)) {
+        report_absent_source(path, lane, source);
+      } else if (has(unset_, source)) {
+        leave_unset(lane, origins_[source]);
+      } else if (!has(masks_[lane] & warp_.present, source) && warp_.machine.mode == Machine::Mode::check) {
+        // Correct reductions read such a lane and drop the value, so only its use is reported.
+        leave_unset(lane, warp_.machine.origins.of_shuffle(warp_.line(path), warp_.thread(lane), source));
+      }
       results[lane] = values_[source];
       flags[lane] = static_cast<std::uint64_t>(inside);
     }
@@ -135,6 +153,9 @@ class Participants {
   Row values_{};
   std::array<Mask, warp_size> masks_{};
   Mask votes_ = 0;
+  Mask unset_ = 0;
+  std::array<Origin, warp_size> origins_{};
+  bool orders_memory_ = false;
 };
 
 Mask lanes_named(const Warp& warp, const Path& path) {

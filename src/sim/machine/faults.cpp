@@ -7,6 +7,9 @@
 namespace gridstride::sim {
 namespace {
 
+/// A lower address is taken for a null pointer with an index added.
+constexpr std::uint64_t largest_null_offset = 1 << 24;
+
 std::string_view noun(AccessKind kind) { return kind == AccessKind::atomic ? "atomic update" : to_string(kind); }
 
 void name_element(Finding& finding, const Region& region, const MemoryForm& form, std::int64_t offset) {
@@ -51,7 +54,7 @@ Message advice_past_end(const Access& access, const Region& region, int lane, st
 void describe_wild(Finding& finding, const Access& access, std::uint64_t address) {
   const Memory& memory = access.warp.machine.memory;
   const Region& meant = memory.regions[memory.region_at(address)];
-  const bool is_null = address < address::of_function(0);
+  const bool is_null = address < largest_null_offset;
   finding.message = fmt::format("{} through a {} pointer", noun(access.form.kind), is_null ? "null" : "stray");
   finding.detail =
       fmt::format("{} {} address {:#x}", to_string(*finding.thread), past_tense(access.form.kind), address);
@@ -110,36 +113,49 @@ void report_misaligned(const Access& access, int lane) {
 
 void report_unset(Warp& warp, int line, int region, const MemoryForm& form, int lane, std::int64_t offset) {
   Finding* finding = warp.machine.findings.note({FindingKind::uninitialized, line, 0, region}, warp, bit(lane));
-  if (finding == nullptr) return;
-  const Region& array = warp.machine.memory.regions[region];
-  const Words& words = warp.machine.words();
-  name_element(*finding, array, form, offset);
-  finding->message = fmt::format("{} of {} before anything was written there", noun(form.kind), array.layout.name);
+  if (finding != nullptr) describe_unset(*finding, warp.machine, warp.machine.memory.regions[region], form, offset);
+}
+
+void describe_unset(Finding& finding, const Machine& machine, const Region& array, const MemoryForm& form,
+                    std::int64_t offset) {
+  const Words& words = machine.words();
+  name_element(finding, array, form, offset);
+  finding.message = fmt::format("{} of {} before anything was written there", noun(form.kind), array.layout.name);
   if (array.space == Space::shared) {
-    finding->advice = fmt::format(
+    finding.advice = fmt::format(
         "{} memory starts with whatever was left in it: write every element that is read, "
         "then call {}",
         words.shared, words.barrier);
   } else if (array.space == Space::local) {
-    finding->advice = unset_variable_advice;
+    finding.advice = unset_variable_advice;
   } else {
-    finding->advice = "the array was given as empty: write the element first, or start it from zeros";
+    finding.advice = "the array was given as empty: write the element first, or start it from zeros";
   }
 }
 
-void check_registers(Warp& warp, const Instruction& instruction) {
-  Mask unset = 0;
-  for (const int operand : Lanes{instruction.maybe_unset}) {
-    const Row& values = warp.read(instruction.operands[operand]);
-    for (const int lane : Lanes{warp.active}) unset |= values[lane] == unset_marker ? bit(lane) : 0;
-  }
-  if (unset == 0 || warp.machine.mode != Machine::Mode::check) return;
-  if (Finding* finding =
-          warp.machine.findings.note({FindingKind::uninitialized, warp.line(instruction)}, warp, unset)) {
-    finding->message = "this line uses a variable before anything was written to it";
-    finding->detail = fmt::format("{} got here with no assignment to it on the way", to_string(*finding->thread));
-    finding->advice = unset_variable_advice;
-  }
+void check_subscript(Warp& warp, const Instruction& instruction) {
+  const Row& indices = warp.read(instruction.operands[1]);
+  const std::uint64_t extent = warp.read(instruction.operands[2])[0];
+  // Most warps pass, and this test of all their lanes can be vectorised.
+  std::uint64_t signs = 0;
+  for (const std::uint64_t index : indices) signs |= index | (extent - 1 - index);
+  if (signs >> 63 == 0) return;
+  Mask outside = 0;
+  for (const int lane : Lanes{warp.active}) outside |= indices[lane] >= extent ? bit(lane) : 0;
+  const std::uint64_t number = warp.read(instruction.operands[3])[0];
+  const std::vector<std::string>& names = warp.machine.code.subscripted;
+  if (outside == 0 || number >= names.size()) return;
+  Finding* finding = warp.machine.findings.note(
+      {FindingKind::out_of_bounds, warp.line(instruction), 0, Findings::within_array, static_cast<int>(number)}, warp,
+      outside);
+  if (finding == nullptr) return;
+  const auto index = static_cast<std::int64_t>(indices[first_lane(outside)]);
+  finding->array = names[number];
+  finding->element = index;
+  finding->message = fmt::format("index {} of {} ({})", index < 0 ? "before the start" : "past the end", names[number],
+                                 count_of(static_cast<std::int64_t>(extent), "element"));
+  finding->detail = fmt::format("{} used {}[{}]", to_string(*finding->thread), names[number], index);
+  finding->advice = fmt::format("that lies in another row or member: keep the index from 0 to {}", extent - 1);
 }
 
 void check_divisor(Warp& warp, const Instruction& instruction) {

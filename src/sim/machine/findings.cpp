@@ -27,6 +27,10 @@ void Findings::erase(const Key& key) { entries_.erase(key); }
 std::vector<Finding> Findings::list() const {
   std::vector<Finding> findings;
   for (const auto& [key, entry] : entries_) {
+    if (key.region == within_array) {
+      const auto whole = entries_.lower_bound({key.kind, key.line, 0, 0});
+      if (whole != entries_.end() && whole->first.kind == key.kind && whole->first.line == key.line) continue;
+    }
     Finding& finding = findings.emplace_back(entry.finding);
     finding.threads = std::max(finding.threads, entry.threads);
     if (entry.threads > 1 && *entry.others != '\0') {

@@ -22,6 +22,9 @@ class Findings {
     auto operator<=>(const Key&) const = default;
   };
 
+  /// The `region` of an index that leaves its row or member. It is dropped if its line leaves a whole array too.
+  static constexpr int within_array = -2;
+
   /// Counts `lanes` towards a finding. The first time, returns it, with its kind, lines and thread filled in,
   /// for the caller to put into words. `others` ends "and 27 more threads ..."; if it is empty, that is left out.
   Finding* note(const Key& key, const Warp& warp, Mask lanes, const char* others = "did the same");

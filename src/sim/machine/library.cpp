@@ -28,8 +28,9 @@ void print(Warp& warp, const Instruction& instruction) {
   std::string& printed = warp.machine.printed;
   for (const int lane : Lanes{warp.active}) {
     if (std::ssize(printed) >= most_printed) return;
-    const Printed result = format_printf([&](std::uint64_t address) { return peek(warp, lane, address); },
-                                         argument(warp, instruction, 0, lane), argument(warp, instruction, 1, lane));
+    const auto byte_at = [&](std::uint64_t address) { return peek(warp, lane, address, warp.line(instruction)); };
+    const Printed result =
+        format_printf(byte_at, argument(warp, instruction, 0, lane), argument(warp, instruction, 1, lane));
     printed += result.text;
     if (std::ssize(printed) >= most_printed) printed += "\n(the rest is cut off)\n";
     const std::int32_t returned = warp.machine.launch.is_opencl ? 0 : result.arguments;
@@ -41,8 +42,9 @@ void print(Warp& warp, const Instruction& instruction) {
 
 void fail_assertion(Warp& warp, const Instruction& instruction) {
   const int lane = first_lane(warp.active);
-  const std::string condition = read_string([&](std::uint64_t address) { return peek(warp, lane, address); },
-                                            argument(warp, instruction, 0, lane));
+  const std::string condition =
+      read_string([&](std::uint64_t address) { return peek(warp, lane, address, warp.line(instruction)); },
+                  argument(warp, instruction, 0, lane));
   warp.machine.halt(warp, {.kind = FindingKind::assertion,
                            .line = warp.line(instruction),
                            .message = fmt::format("assertion failed: {}", condition)});

@@ -19,7 +19,7 @@ class Machine {
  public:
   enum class Mode : std::uint8_t {
     run,    ///< stop at the first fault
-    check,  ///< go on after faults, and look for reads of unset local variables
+    check,  ///< go on after faults, and follow unset values
     count,  ///< go on after faults
   };
 
@@ -47,6 +47,7 @@ class Machine {
   const Mode mode;
   std::vector<Observer*> observers;
   Findings findings;
+  Origins origins;
   std::string printed;
   std::int64_t thread_instructions = 0;
 

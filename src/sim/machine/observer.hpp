@@ -18,8 +18,20 @@ struct Access {
   Mask lanes = 0;
   Mask refused = 0;        ///< further lanes, which were out of bounds or misaligned
   Mask changed = 0;        ///< lanes that wrote something other than what was there
+  Mask failed = 0;         ///< lanes whose compare-and-swap found another value, and so only read
   bool continues = false;  ///< the instruction's other lanes went to a region that was already reported
   std::array<std::int64_t, warp_size> offsets;
+};
+
+/// Threads going on from a barrier.
+struct Passage {
+  const Warp& warp;  ///< one of those that waited
+  int line = 0;
+  Barrier kind = Barrier::wait;
+  int name = 0;
+  Mask warps = 0;           ///< that waited, one bit each; all bits for a barrier of the whole block
+  unsigned fenced = 0;      ///< Fenced's bits
+  std::uint64_t event = 0;  ///< of the copy that starts, or is waited for
 };
 
 /// Watches a machine. The checks, the counters and the traces are all observers.
@@ -39,10 +51,13 @@ class Observer {
   virtual void branched(const Warp& /*warp*/, int /*line*/, Mask /*taken*/) {}
   virtual void accessed(const Access& /*access*/) {}
 
-  /// `warps` has one bit a warp, and all bits for a barrier of the whole block.
-  virtual void passed_barrier(Mask /*warps*/) {}
+  /// A warp has passed the barrier `name` without waiting.
+  virtual void arrived(const Warp& /*warp*/, int /*name*/) {}
+  virtual void passed_barrier(const Passage& /*passage*/) {}
+  /// __syncwarp. Shuffles and votes order no memory, and are not reported.
   virtual void synchronised(const Warp& /*warp*/, Mask /*lanes*/) {}
-  virtual void fenced(const Warp& /*warp*/, bool /*beyond_block*/) {}
+  /// `mode` is made of FenceMode's bits.
+  virtual void fenced(const Warp& /*warp*/, int /*mode*/) {}
 };
 
 }  // namespace gridstride::sim

@@ -7,7 +7,6 @@
 #include "core/fail.hpp"
 #include "sim/address.hpp"
 #include "sim/machine/collectives.hpp"
-#include "sim/machine/faults.hpp"
 #include "sim/machine/machine.hpp"
 
 namespace gridstride::sim {
@@ -55,6 +54,7 @@ void Warp::start() {
   registers_.clear();
   locals_.clear();
   written_locals_.clear();
+  unset.clear();
   reserve(paths_[0].top);
 }
 
@@ -63,9 +63,7 @@ void Warp::reserve(const Frame& frame) {
   registers_.resize(std::max<std::size_t>(registers_.size(), frame.first_register + function.registers));
   locals_.resize(std::max<std::size_t>(locals_.size(), frame.first_local + function.local_rows));
   written_locals_.resize(8 * locals_.size());
-  for (const std::uint32_t row : function.unset_registers) {
-    for (const int lane : Lanes{active}) registers_[frame.first_register + row][lane] = unset_marker;
-  }
+  if (machine.mode == Machine::Mode::check) unset.enter(frame, function);
 }
 
 void Warp::write(Operand operand, const Row& values) {
@@ -139,6 +137,18 @@ void Warp::run() {
   }
 }
 
+void Warp::run_with_care(const Instruction& instruction) {
+  if (instruction.guarded) {
+    unset.decide(instruction, instruction.guard);
+    active &= true_lanes(read(instruction.guard)) ^ (instruction.guard_negated ? all_lanes : 0);
+  }
+  if (active != 0) {
+    if (unset.any()) unset.follow(instruction);
+    instruction.run(*this, instruction);
+  }
+  active = path_->lanes;
+}
+
 const Instruction& Warp::run_straight(Path& path) {
   path_ = &path;
   banks_[0] = frame_registers_ = registers_.data() + path.top.first_register;
@@ -148,12 +158,8 @@ const Instruction& Warp::run_straight(Path& path) {
   int counted = 0;
   for (; next->flow == Flow::next; ++next) {
     counted += static_cast<int>(next->counted);
-    if (next->maybe_unset != 0) [[unlikely]]
-      check_registers(*this, *next);
-    if (next->guarded) [[unlikely]] {
-      active &= true_lanes(read(next->guard)) ^ (next->guard_negated ? all_lanes : 0);
-      if (active != 0) next->run(*this, *next);
-      active = path.lanes;
+    if (next->guarded || unset.any()) [[unlikely]] {
+      run_with_care(*next);
     } else {
       next->run(*this, *next);
     }
@@ -183,6 +189,7 @@ void Warp::advance(Path& path) {
 }
 
 void Warp::branch(Path& path, const Instruction& instruction) {
+  unset.decide(instruction, instruction.operands[0]);
   const Mask taken = path.lanes & true_lanes(read(instruction.operands[0]));
   for (Observer* observer : machine.observers) observer->branched(*this, line(instruction), taken);
   path.top.pc = instruction.targets[taken == 0 ? 1 : 0];
@@ -222,6 +229,8 @@ void Warp::copy_ranges(const std::vector<ByteRange>& from, const Frame& source, 
       Row& out = locals_[destination.first_local + into[index].offset / 8 + row];
       for_lanes(active, [&](int lane) { out[lane] = in[lane]; });
     }
+    unset.copy_locals(8 * source.first_local + from[index].offset, 8 * destination.first_local + into[index].offset,
+                      8 * rows);
   }
 }
 
@@ -271,6 +280,7 @@ void Warp::leave(Path& path) {
   const auto& functions = machine.code.functions;
   const Call& call = functions[path.top.function].calls[instruction(path).mode];
   copy_ranges(functions[callee.function].signature.results, callee, call.results, path.top);
+  unset.leave(callee, functions[callee.function]);
   ++path.top.pc;
 }
 

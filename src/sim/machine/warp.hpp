@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "sim/code.hpp"
+#include "sim/machine/unset_values.hpp"
 
 namespace gridstride::sim {
 
@@ -80,9 +81,12 @@ class Warp {
   Mask live = 0;
   Mask active = 0;
   std::array<Row, 3> thread_index{};
+  UnsetValues unset{*this};
 
  private:
   Path* earliest_path();
+  /// For an instruction with a guard, or while a register is unset.
+  void run_with_care(const Instruction& instruction);
   const Instruction& run_straight(Path& path);
   void advance(Path& path);
   void branch(Path& path, const Instruction& instruction);

@@ -26,7 +26,9 @@ struct Statement {
   std::vector<Operand> operands;
   int scope = 0;
   int ptx_line = 0;
-  int source_line = 0;  ///< in the function's own file, even for code inlined from another; 0 if unknown
+  int source_line = 0;     ///< in the function's own file, even for code inlined from another; 0 if unknown
+  int file = 0;            ///< that it was written in; 0 if unknown
+  bool was_moved = false;  ///< the optimiser took it from its line, and did not say which that was
 };
 
 struct Variable {

@@ -29,6 +29,24 @@ std::int64_t type_bytes(std::string_view word) {
   return width == widths.end() ? 0 : std::int64_t{1} << (width - widths.begin());
 }
 
+/// A load that was hoisted out of a loop has lost its line. It gets that of the first statement to use its result.
+void place_moved_statements(std::vector<Statement>& body) {
+  if (std::ranges::none_of(body, &Statement::was_moved)) return;
+  std::map<std::string_view, int> next_use;
+  for (auto statement = body.rbegin(); statement != body.rend(); ++statement) {
+    if (statement->operands.empty()) continue;
+    if (statement->was_moved && !statement->opcode.starts_with("mov")) {
+      const Operand& result = statement->operands[0];
+      const auto use = next_use.find(result.items.empty() ? result.name : result.items[0].name);
+      if (use != next_use.end() && result.kind != Operand::Kind::address) statement->source_line = use->second;
+    }
+    for (const Operand& operand : statement->operands) {
+      if (!operand.name.empty()) next_use[operand.name] = statement->source_line;
+      for (const Operand& item : operand.items) next_use[item.name] = statement->source_line;
+    }
+  }
+}
+
 class Parser {
  public:
   explicit Parser(std::string_view text) : in_(text) {}
@@ -233,6 +251,7 @@ class Parser {
       }
     }
     source_line_ = 0;
+    place_ = {};
     inlined_.clear();
     for (int scope = 0; scope >= 0;) {
       if (in_.accept("{")) {
@@ -244,6 +263,7 @@ class Parser {
         body_item(function, scope);
       }
     }
+    place_moved_statements(function.body);
     module_.functions[function.name] = std::move(function);
   }
 
@@ -266,7 +286,7 @@ class Parser {
 
   /// Code from another file is given the line that it was inlined at, or else the line before it.
   void location(Function& function) {
-    const Place here = place();
+    const Place here = place_ = place();
     if (function.file == 0) function.file = static_cast<int>(here[0]);
     while (in_.accept(",")) {
       if (!in_.accept("inlined_at")) {
@@ -281,7 +301,11 @@ class Parser {
   }
 
   void statement(Function& function, int scope) {
-    Statement statement{.scope = scope, .ptx_line = in_.line(), .source_line = source_line_};
+    Statement statement{.scope = scope,
+                        .ptx_line = in_.line(),
+                        .source_line = source_line_,
+                        .file = static_cast<int>(place_[0]),
+                        .was_moved = place_[0] != 0 && place_[1] == 0};
     if (in_.accept("@")) {
       statement.guard_negated = in_.accept("!");
       statement.guard = in_.word();
@@ -298,6 +322,7 @@ class Parser {
   Tokens in_;
   Module module_;
   int source_line_ = 0;
+  Place place_{};
   std::map<Place, int> inlined_;
 };
 

@@ -1,4 +1,4 @@
-// Correct kernels whose threads wait for each other through memory.
+// Kernels whose threads wait for each other through memory. All work on a GPU, though some lack the acquiring fence.
 
 __device__ unsigned retired;
 
@@ -18,7 +18,7 @@ __global__ void last_block_done(const int* in, volatile int* partial, int* out) 
   }
   __syncthreads();
   if (!is_last) return;
-  if (threadIdx.x < gridDim.x) atomicAdd(&sum, partial[threadIdx.x]);
+  if (threadIdx.x < gridDim.x) atomicAdd(&sum, partial[threadIdx.x]);  // finds: missing-fence
   __syncthreads();
   if (threadIdx.x == 0) *out = sum, retired = 0;
 }
@@ -31,7 +31,7 @@ __global__ void every_thread_fences(int* squares, int* count, int* out) {
   __syncthreads();
   if (!__syncthreads_or(threadIdx.x == 0 && atomicAdd(count, 1) == gridDim.x - 1)) return;
   int sum = 0;
-  for (int block = 0; block < gridDim.x; ++block) sum += squares[block * blockDim.x + threadIdx.x];
+  for (int block = 0; block < gridDim.x; ++block) sum += squares[block * blockDim.x + threadIdx.x];  // finds: missing-fence
   out[threadIdx.x] = sum;
 }
 
@@ -74,7 +74,7 @@ __global__ void barrier_of_all_blocks(unsigned* arrived, volatile int* stage, in
     while (*(volatile unsigned*)arrived < gridDim.x) {}
   }
   __syncthreads();
-  out[i] = stage[159 - i] * own[31 - threadIdx.x];
+  out[i] = stage[159 - i] * own[31 - threadIdx.x];  // finds: missing-fence
 }
 
 // case: --grid 8 --block 32 sums=zeros:i32:8 ready=zeros:i32:8 out=empty:i32:8
@@ -82,7 +82,7 @@ __global__ void chain_of_flags(volatile int* sums, volatile int* ready, int* out
   if (threadIdx.x != 0) return;
   int b = blockIdx.x;
   while (b > 0 && ready[b - 1] == 0) {}
-  sums[b] = b + (b > 0 ? sums[b - 1] : 0);
+  sums[b] = b + (b > 0 ? sums[b - 1] : 0);  // finds: missing-fence
   __threadfence();
   ready[b] = 1;
   out[b] = sums[0] + sums[b];
