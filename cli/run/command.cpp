@@ -9,6 +9,7 @@
 #include "gridstride/settings.hpp"
 #include "run/report.hpp"
 #include "run/results.hpp"
+#include "run/usage.hpp"
 
 namespace gridstride::cli {
 namespace {
@@ -24,8 +25,7 @@ struct RunCommand {
 
 void print_signature(const RunCommand& command) {
   const Kernel kernel = command.launch.load();
-  const std::string usage = command.launch.usage(kernel, "run");
-  if (!command.json) return fmt::print("{}", usage);
+  if (!command.json) return fmt::print("{}", usage(command.launch, kernel, "run"));
   Json report{{"path", kernel.signature().name}, {"signature", kernel.signature().text}, {"parameters", Json::array()}};
   for (const Parameter& parameter : kernel.signature().parameters) {
     report["parameters"].push_back({{"name", parameter.name}, {"type", parameter.type}});

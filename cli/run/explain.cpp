@@ -8,6 +8,7 @@
 #include "gridstride/io.hpp"
 #include "gridstride/kernel.hpp"
 #include "run/launch_options.hpp"
+#include "run/usage.hpp"
 
 namespace gridstride::cli {
 namespace {
@@ -36,6 +37,7 @@ struct Explain {
   std::string html;
   std::string device;
   bool json = false;
+  bool strict = false;
 
   ExplainOptions options() const {
     ExplainOptions options{.timeout_seconds = launch.timeout_seconds(), .who = who};
@@ -50,7 +52,7 @@ struct Explain {
     if (!html.empty()) check_writable(html);
     const Kernel kernel = launch.load();
     if (launch.asks_for_usage()) {
-      fmt::print("{}", launch.usage(kernel, "explain"));
+      fmt::print("{}", usage(launch, kernel, "explain"));
       return Status::done;
     }
     Explanation found = kernel.explain(launch.launch(kernel), launch.read_arguments(kernel), chosen);
@@ -65,7 +67,7 @@ struct Explain {
     }
     if (!trace.empty() && found.trace.count == 0) warn(fmt::format("thread {} touched no array", trace));
     if (!who.empty() && found.who.count == 0) warn(fmt::format("no thread touched {}", who));
-    return found.has_errors() ? Status::found_fault : Status::done;
+    return found.has_errors() || (strict && found.has_faults()) ? Status::found_fault : Status::done;
   }
 };
 
@@ -81,6 +83,7 @@ Action define_explain(Command& command) {
       .shown_as("ELEMENT");
   command.option("--ignore", explain->ignore, "Silence a kind of finding, on one line or on all")
       .shown_as("KIND[:LINE]");
+  command.flag("--strict", explain->strict, "Also fail on any warning that is not about speed");
   command.option("--device", explain->device, "Always the simulator").one_of({"auto", "sim"});
   command.flag("--json", explain->json, "Print the findings and counts as JSON");
   command.examples(

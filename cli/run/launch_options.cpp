@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 
 #include "common/spelling.hpp"
@@ -48,26 +47,6 @@ Array read_array(ArrayReader& reader, const std::string& source, const Parameter
   return own;
 }
 
-std::string sample_value(const Parameter& parameter, bool is_output, const std::string& shape) {
-  const DType dtype = parameter.dtype.value_or(DType::u8);
-  const std::int64_t lanes = std::max<std::int64_t>(parameter.element_bytes / size_of(dtype), 1);
-  switch (parameter.kind) {
-    case Kind::array:
-      return fmt::format("{}:{}:{}{}",
-                         is_output         ? "zeros"
-                         : is_float(dtype) ? "random"
-                                           : "iota",
-                         to_string(dtype), shape, lanes > 1 ? fmt::format("x{}", lanes) : "");
-    case Kind::variable: return fmt::format("ones:{}:{}", to_string(dtype), lanes);
-    case Kind::local: return "block";
-    case Kind::value: break;
-  }
-  const bool may_be_size = is_integer(dtype) && size_of(dtype) >= 4 && parameter.count == 1;
-  std::string numbers = may_be_size ? shape.substr(0, shape.find('x')) : "1";
-  for (std::int64_t i = 1; i < parameter.count; ++i) numbers += ",1";
-  return numbers;
-}
-
 }  // namespace
 
 void LaunchOptions::add_to(Command& command) {
@@ -81,12 +60,14 @@ void LaunchOptions::add_to(Command& command) {
   command.option("--shared", formula.shared, "Bytes of dynamic shared memory: 1024 or 'block*4'").shown_as("BYTES");
   command.option("-D,--define", defines, "Set a macro or a constant, over the file's own value").shown_as("NAME=VALUE");
   command.option("-I,--include", include_dirs, "Look for headers in this folder too").shown_as("DIR");
+  command.option("--arch", architecture, "Compile CUDA for this architecture, such as sm_100a").shown_as("sm_XY");
   command.option("--timeout", timeout, "Stop a kernel after this long (default 30)").shown_as("SECONDS");
   reader.add_to(command);
 }
 
 SweepSetting LaunchOptions::setting() const {
-  SweepSetting all{.kernel = {.name = kernel, .include_dirs = include_dirs}, .launch = formula};
+  SweepSetting all{.kernel = {.name = kernel, .include_dirs = include_dirs, .architecture = architecture},
+                   .launch = formula};
   for (const std::string& define : defines) {
     const std::size_t equals = define.find('=');
     all.kernel.defines.emplace_back(define.substr(0, equals),
@@ -179,27 +160,6 @@ double LaunchOptions::timeout_seconds() const {
   const double seconds = timeout.value_or(default_timeout_seconds);
   if (!(seconds > 0)) refuse_option(fmt::format("--timeout takes a number of seconds above 0, not {}", seconds));
   return std::min(seconds, 1e8);
-}
-
-std::string LaunchOptions::usage(const Kernel& loaded, const std::string& command) const {
-  const Signature& signature = loaded.signature();
-  const std::string shape = std::array{"1024", "64x64", "16x16x16"}[signature.dimensions - 1];
-  std::string text = signature.text + "\n";
-  std::string line = fmt::format("gridstride {} {}", command, shell_word(file));
-  if (!kernel.empty()) line += " --kernel " + shell_word(kernel);
-  for (const std::string& define : defines) line += " -D " + shell_word(define);
-  for (const std::string& folder : include_dirs) line += " -I " + shell_word(folder);
-  line += fmt::format(" --size {} --block {}", shape, to_string(default_block(signature, signature.dimensions)));
-  if (signature.uses_dynamic_shared) line += " --shared 'block*8'";
-
-  const auto is_array = [](const Parameter& p) { return p.kind == Kind::array; };
-  const bool has_input = std::ranges::any_of(signature.parameters, [&](auto& p) { return is_array(p) && p.read_only; });
-  for (const Parameter& parameter : signature.parameters) {
-    if (parameter.kind == Kind::variable) text += fmt::format("  {}: {}\n", parameter.name, parameter.type);
-    if (!parameter.required) continue;
-    line += fmt::format(" {}={}", parameter.name, sample_value(parameter, has_input && !parameter.read_only, shape));
-  }
-  return fmt::format("{}\nA command to start from:\n  {}\n", text, line);
 }
 
 }  // namespace gridstride::cli

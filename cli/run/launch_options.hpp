@@ -27,6 +27,7 @@ auto reading(const std::string& words, const Work& work) {
 struct LaunchOptions {
   std::string file;
   std::string kernel;
+  std::string architecture;
   LaunchFormula formula;
   std::vector<std::string> defines;
   std::vector<std::string> include_dirs;
@@ -34,7 +35,7 @@ struct LaunchOptions {
   std::optional<double> timeout;
   ArrayReader reader;
 
-  /// Adds FILE, NAME=VALUE..., --kernel, --grid, --block, --size, --shared, -D, -I, --timeout and --seed.
+  /// Adds FILE, NAME=VALUE..., --kernel, --grid, --block, --size, --shared, -D, -I, --arch, --timeout and --seed.
   void add_to(Command& command);
 
   /// The part of these options that a sweep can change, and these options with such a change.
@@ -55,9 +56,6 @@ struct LaunchOptions {
   std::string with_shape_resolved(const std::string& source, const Kernel& loaded) const;
 
   double timeout_seconds() const;
-
-  /// The signature, and a `gridstride COMMAND` line to start from.
-  std::string usage(const Kernel& loaded, const std::string& command) const;
 
  private:
   /// What a size may name beside the file's constants: `block`, `grid` and the arguments that are numbers.

@@ -96,6 +96,7 @@ struct KernelOptions {
   std::string name{};     ///< such as "tiled<16>"; not needed when the file has one kernel
   Definitions defines{};  ///< these override the file's own
   std::vector<std::string> include_dirs{};
+  std::string architecture{};  ///< to compile CUDA for, such as "sm_100a"; by default, the device's own
 };
 
 struct RunOptions {

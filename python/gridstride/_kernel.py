@@ -51,6 +51,7 @@ class Kernel:
         name: Such as "tiled<16>". It is not needed when the file has one kernel.
         defines: Macros, which override the file's own.
         include_dirs: Folders to seek headers in.
+        arch: What to compile CUDA for, such as "sm_100a". By default, the device's own architecture.
     """
 
     def __init__(
@@ -60,9 +61,10 @@ class Kernel:
         *,
         defines: Mapping[str, object] | None = None,
         include_dirs: Iterable[PathLike] = (),
+        arch: str | None = None,
     ) -> None:
         os.stat(os.fspath(path))  # for the usual class, if it is missing
-        self._open(path, None, name, defines, include_dirs)
+        self._open(path, None, name, defines, include_dirs, arch)
 
     @classmethod
     def from_source(
@@ -73,10 +75,11 @@ class Kernel:
         file_name: PathLike | None = None,
         defines: Mapping[str, object] | None = None,
         include_dirs: Iterable[PathLike] = (),
+        arch: str | None = None,
     ) -> "Kernel":
         """A kernel written in place, as in a notebook. `file_name` appears in messages, and says where headers are."""
         kernel = cls.__new__(cls)
-        kernel._open(file_name or "kernel", text("the source", source), name, defines, include_dirs)
+        kernel._open(file_name or "kernel", text("the source", source), name, defines, include_dirs, arch)
         return kernel
 
     def _open(
@@ -86,13 +89,15 @@ class Kernel:
         name: str | None,
         defines: Mapping[str, object] | None,
         include_dirs: Any,
+        arch: str | None = None,
     ) -> None:
         macros = [(text("a macro's name", key), _macro(value)) for key, value in dict(defines or {}).items()]
         is_one = isinstance(include_dirs, str | bytes | os.PathLike)
         folders = [path_of(each) for each in ([include_dirs] if is_one else include_dirs)]
         chosen = "" if name is None else text("the kernel's name", name)
-        self._kernel = _native.Kernel.open(path_of(path), source, chosen, macros, folders)
-        self._recipe = (os.fsdecode(path), source, name, dict(macros), folders)
+        target = "" if arch is None else text("arch", arch)
+        self._kernel = _native.Kernel.open(path_of(path), source, chosen, macros, folders, target)
+        self._recipe = (os.fsdecode(path), source, name, dict(macros), folders, arch)
         self.name = self._kernel.name
         #: Such as "add(float* x, float amount, int n)".
         self.signature = self._kernel.signature

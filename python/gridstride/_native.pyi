@@ -163,7 +163,12 @@ class Running:
 class Kernel:
     @staticmethod
     def open(
-        path: bytes, source: str | None, name: str, defines: list[tuple[str, str]], include_dirs: list[bytes]
+        path: bytes,
+        source: str | None,
+        name: str,
+        defines: list[tuple[str, str]],
+        include_dirs: list[bytes],
+        architecture: str,
     ) -> Kernel: ...
     @property
     def name(self) -> str: ...
@@ -178,4 +183,4 @@ class Kernel:
     ) -> tuple[list[tuple[Any, ...]], int | None, str]: ...
     def explain(
         self, launch: Launch, ignore: list[str], timeout: float | None, trace: tuple[_Shape, _Shape] | None, who: str
-    ) -> tuple[str, str, str, str]: ...
+    ) -> tuple[str, str, str, str, bool]: ...

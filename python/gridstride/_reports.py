@@ -110,17 +110,20 @@ class Finding:
     thread: dict[str, list[int]] | None = None
     other_thread: dict[str, list[int]] | None = None
     threads: int = 0
+    more_lines: list[int] | None = None  #: further lines that race on the array
 
 
 class Explanation:
     """What the simulator found in one launch. It prints as a compiler would, and shows as a page in a notebook."""
 
-    def __init__(self, data: str, text: str, page: str, warnings: str) -> None:
+    def __init__(self, data: str, text: str, page: str, warnings: str, has_faults: bool = False) -> None:
         self.text = text
         #: One page that needs no other file.
         self.html = page
         #: The compiler's.
         self.warnings = warnings
+        #: Whether there is an error, or a warning that is not about speed, as under `explain --strict`.
+        self.has_faults = has_faults
         #: All of the report, as `gridstride explain --json` gives it.
         self.data: dict[str, Any] = json.loads(data)
         known = [field.name for field in fields(Finding)]
@@ -130,6 +133,8 @@ class Explanation:
         self.counters: dict[str, int] = self.data["counters"]
         #: The same counters for each line of the source.
         self.lines: list[dict[str, Any]] = self.data["lines"]
+        #: What was not checked, such as the file's host code.
+        self.notes: list[str] = self.data["notes"]
 
     @property
     def has_errors(self) -> bool:

@@ -177,12 +177,13 @@ nb::tuple explain(const Kernel& kernel, const Launch& launch, const std::vector<
     });
   }();
   found.respell(keyword_spelling());
-  return nb::make_tuple(decoded(found.json()), decoded(found.text()), decoded(found.html()), decoded(found.warnings));
+  return nb::make_tuple(decoded(found.json()), decoded(found.text()), decoded(found.html()), decoded(found.warnings),
+                        found.has_faults());
 }
 
 Kernel open_kernel(const nb::bytes& path, std::optional<std::string_view> source, std::string name, Definitions defines,
-                   const std::vector<nb::bytes>& include_dirs) {
-  KernelOptions options{std::move(name), std::move(defines)};
+                   const std::vector<nb::bytes>& include_dirs, std::string architecture) {
+  KernelOptions options{std::move(name), std::move(defines), {}, std::move(architecture)};
   for (const nb::bytes& folder : include_dirs) options.include_dirs.push_back(path_of(folder));
   return source ? Kernel::from_source(*source, path_of(path), options) : Kernel(path_of(path), options);
 }
@@ -206,7 +207,7 @@ void bind_kernel(nb::module_& module) {
 
   nb::class_<Kernel>(module, "Kernel")
       .def_static("open", open_kernel, nb::arg("path"), nullable("source"), nb::arg("name"), nb::arg("defines"),
-                  nb::arg("include_dirs"))
+                  nb::arg("include_dirs"), nb::arg("architecture"))
       .def_prop_ro("name", [](const Kernel& self) { return decoded(self.signature().name); })
       .def_prop_ro("signature", [](const Kernel& self) { return decoded(self.signature().text); })
       .def("parameters", parameters_of)

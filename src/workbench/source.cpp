@@ -7,6 +7,7 @@
 
 #include "core/fail.hpp"
 #include "expr/functions.hpp"
+#include "workbench/parse/attributes.hpp"
 #include "workbench/parse/device_code.hpp"
 #include "workbench/parse/ptx_source.hpp"
 #include "workbench/parse/quoted_code.hpp"
@@ -33,6 +34,20 @@ void check_define_syntax(const KernelOptions& options) {
     if (value.find_first_of("\n\r") != none || value.ends_with('\\') || value.find("/*") != none) {
       fail(ErrorKind::argument, "cannot define {}: its value must be one line of code, with no comment", name);
     }
+  }
+}
+
+void check_architecture(const std::string& name, Language language) {
+  if (name.empty()) return;
+  std::string_view number = name;
+  number.remove_prefix(name.starts_with("sm_") ? 3 : name.starts_with("compute_") ? 8 : name.size());
+  if (number.ends_with('a') || number.ends_with('f')) number.remove_suffix(1);
+  if (number.size() < 2 || number.size() > 3 || number.find_first_not_of("0123456789") != none) {
+    fail(ErrorKind::argument, "'{}' is not an architecture; write one as sm_86, sm_100a or compute_90", name);
+  }
+  if (language != Language::cuda) {
+    fail(ErrorKind::argument, "only CUDA is compiled for an architecture such as {}; {}", name,
+         language == Language::ptx ? "PTX names its own in .target" : "an OpenCL driver chooses its own");
   }
 }
 
@@ -151,6 +166,7 @@ Source prepare(std::string_view text, const std::string& path, const KernelOptio
   Source source{.language = language_of(path, code),
                 .files = {file},
                 .recipe = {std::string(text), path, options, std::filesystem::current_path(removed)}};
+  check_architecture(options.architecture, source.language);
   if (source.language == Language::ptx) {
     read_ptx(options, source);
     return source;
@@ -163,16 +179,25 @@ Source prepare(std::string_view text, const std::string& path, const KernelOptio
   };
   if (source.language == Language::opencl && std::ranges::none_of(declarations, is_kernel)) {
     if (const std::string quoted = quoted_opencl(unit.code); !quoted.empty()) {
+      source.has_host_code = true;
       unit = preprocess(file, as_code(quoted), source.language, options);
       declarations = declarations_of(unit.code, source.language);
     }
   }
 
-  const ChosenKernel kernel = choose_kernel(unit, declarations, options.name);
+  for (Declaration& item : declarations) {
+    const Token& first = item.tokens[0];
+    item.packing = std::prev(unit.packing.upper_bound(first.site.begin))->second;
+    if (item.kind == Declaration::Kind::function && item.is_host && item.has_body && first.file != stand_in_file)
+      source.has_host_code = true;
+  }
+
+  const ChosenKernel kernel = choose_kernel(unit, declarations, options.name, source.language);
   check_defines_are_used(unit, options);
   DeviceCode device = device_code(unit, declarations, *kernel.declaration, kernel.arguments, source.language);
   source.files = unit.files;
   source.text = std::move(device.text);
+  if (source.language == Language::cuda) source.text = with_leading_attributes(std::move(source.text), unit.macros);
   source.missing_headers = unit.missing_headers;
   source.host_names = std::move(device.host_names);
   // Of two declarations of one name, the kernel's own must win.
@@ -219,6 +244,9 @@ void fail_to_compile(const Source& source, std::string_view log) {
   }
   if (log.find("tex1D") != none || log.find("tex2D") != none || log.find("tex3D") != none) {
     hints = Message("\nnote: a kernel cannot be given a texture; read from an array instead");
+  }
+  if (log.find("not supported on .target") != none) {
+    hints += Message("\nnote: name an architecture that has it; a GPU's own instructions need a suffix, as in sm_100a");
   }
   if (lacks_a_name && hints.empty()) {
     for (const std::string& header : source.missing_headers) {

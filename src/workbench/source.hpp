@@ -47,6 +47,7 @@ struct Source {
 
   std::vector<std::string> missing_headers;       ///< left out; worth a word if the code then fails to compile
   std::map<std::string, std::string> host_names;  ///< likewise: host code that it names, and where that is
+  bool has_host_code = false;                     ///< that was left out
   std::shared_ptr<const Scope> scope;             ///< the file's macros, constants and types
   Recipe recipe;
 };

@@ -84,6 +84,22 @@ def test_a_fault_is_raised_by_run_and_found_by_explain(nvrtc):
     assert not kernel.explain(1, 128, x, 1.0, ignore="out-of-bounds").has_errors
 
 
+def test_a_warning_about_the_result_is_a_fault(nvrtc):
+    kernel = gs.Kernel.from_source("__global__ void k(int* x, int d) { *x = 1 / d; }\nint main() {}")
+    report = kernel.explain(1, 1, np.zeros(1, np.int32), 0)
+    assert report.has_faults
+    assert not report.has_errors
+    assert "host code" in report.notes[0]
+    assert not kernel.explain(1, 1, np.zeros(1, np.int32), 1).has_faults
+
+
+def test_the_architecture_is_chosen_and_pickled(nvrtc):
+    kernel = gs.Kernel.from_source("__global__ void k(int* x) { *x = __CUDA_ARCH__; }", arch="sm_86")
+    x = np.zeros(1, np.int32)
+    pickle.loads(pickle.dumps(kernel)).run(1, 1, x, device="sim", isolated=True)
+    assert x[0] == 860
+
+
 def test_an_endless_kernel_is_stopped_in_the_simulator(nvrtc):
     kernel = gs.Kernel.from_source("__global__ void spin(volatile int* x) { while (*x == 0) {} }")
     assert kernel.explain(1, 1, np.zeros(1, np.int32), timeout=0.2).findings[0].kind == "timeout"

@@ -21,6 +21,8 @@ struct Case {
   std::vector<std::string> words;
   std::vector<std::string> ignored;
   Findings findings;
+  bool has_twin = false;
+  bool is_recorded = true;
 };
 
 void PrintTo(const Case& test, std::ostream* out) { *out << test.name; }
@@ -41,6 +43,7 @@ void add_cases(const std::string& file, std::vector<Case>& cases) {
     const std::size_t start = line.find("void ") + 5;
     const std::string kernel = line.substr(start, line.find('(') - start);
     Case& test = cases.emplace_back(Case{file.substr(0, file.find('.')) + "_" + kernel, {path, "--kernel", kernel}});
+    test.has_twin = line.find("int mended") != std::string::npos;
     for (std::string word; words >> word;)
       (word == "--ignore" || !test.ignored.empty() ? test.ignored : test.words).push_back(word);
   }
@@ -50,6 +53,20 @@ std::vector<Case> all_cases() {
   std::vector<Case> cases;
   for (const char* file : {"reductions.cu", "synchronised.cu", "patterns.cu", "faults.cu", "opencl.cl"})
     add_cases(file, cases);
+  std::vector<Case> pairs;
+  for (const char* file : {"ordering.cu", "unset.cu", "bounds.cu", "memory_model.cl"}) add_cases(file, pairs);
+  for (Case test : pairs) {
+    for (const char* kind : {"uncoalesced", "bank-conflict", "divergence", "contended-atomic"})
+      test.ignored.insert(test.ignored.end(), {"--ignore", kind});
+    test.is_recorded = false;
+    cases.push_back(test);
+    if (!test.has_twin) continue;
+    cases.back().words.emplace_back("mended=0");
+    test.words.emplace_back("mended=1");
+    test.name += "_mended";
+    test.findings.clear();
+    cases.push_back(test);
+  }
   return cases;
 }
 
@@ -91,7 +108,7 @@ TEST_P(Kernels, DrawTheFindingsMarkedAndAgreeWithTheGpu) {
   }
   EXPECT_EQ(found, test.findings) << report["findings"].dump(1);
   EXPECT_EQ(explained.status, is_faulty ? 1 : 0);
-  if (is_faulty || test.name.starts_with("faults")) return;
+  if (is_faulty || !test.is_recorded || test.name.starts_with("faults")) return;
 
   const auto recorded = recorded_for(test.name);
   const Outcome ran = command(folder, {"run", "--device", "sim", "--save", "out=out.npy"}, test);

@@ -13,6 +13,7 @@
 #include "core/program.hpp"
 #include "core/trace.hpp"
 #include "gridstride/settings.hpp"
+#include "workbench/compile/opencl_standards.hpp"
 #include "workbench/compile/sim.hpp"
 
 // No OpenCL driver need be present: clang compiles the kernel to PTX, and libclc supplies the built-in functions.
@@ -24,7 +25,14 @@ constexpr const char* how_to_install = "on Debian or Ubuntu, run `sudo apt insta
 // Those that kernels/builtins.cl supplies.
 constexpr const char* extensions =
     "-cl-ext=+cl_khr_global_int32_base_atomics,+cl_khr_global_int32_extended_atomics,+cl_khr_local_int32_base_atomics,"
-    "+cl_khr_local_int32_extended_atomics,+cl_khr_int64_base_atomics,+cl_khr_int64_extended_atomics";
+    "+cl_khr_local_int32_extended_atomics,+cl_khr_int64_base_atomics,+cl_khr_int64_extended_atomics,"
+    "+cl_khr_subgroups,+__opencl_c_subgroups,+__opencl_c_generic_address_space,+__opencl_c_program_scope_global_"
+    "variables,"
+    "+__opencl_c_atomic_order_acq_rel,+__opencl_c_atomic_order_seq_cst";
+
+// Clang's header asks for these, and no option of OpenCL C 3.0 sets them for this target.
+constexpr std::array features{"-D__opencl_c_atomic_scope_device", "-D__opencl_c_atomic_scope_all_devices",
+                              "-D__opencl_c_work_group_collective_functions"};
 
 /// A file with no name, which is gone when it is closed.
 class Scratch {
@@ -91,7 +99,6 @@ std::string compile_opencl_to_ptx(const Source& source, Optimised optimised) {
   std::vector<std::string> words{setting_or("clang", "clang-19"),
                                  "-x",
                                  "cl",
-                                 "-cl-std=CL1.2",
                                  "-target",
                                  "nvptx64--nvidiacl",
                                  "-march=sm_80",
@@ -111,12 +118,26 @@ std::string compile_opencl_to_ptx(const Source& source, Optimised optimised) {
                                  "-"};
   words.insert(words.end(), {optimised == Optimised::yes ? "-O2" : "-O0",
                              optimised == Optimised::yes ? "-gline-directives-only" : "-g"});
-  const std::string text = fmt::format("{}\n{}", embedded_file("workbench/compile/kernels/builtins.cl"), source.text);
+  // Even at -O0 the built-in functions would be inlined, and a read whose value they discard would vanish.
+  if (optimised == Optimised::no) words.insert(words.end(), {"-Xclang", "-disable-llvm-passes"});
+  std::string text;
+  for (const char* part : {"builtins", "synchronization", "opencl_2", "opencl_2_atomics", "opencl_2_groups"})
+    text += embedded_file(fmt::format("workbench/compile/kernels/{}.cl", part));
+  text += source.text;
 
   std::string key = fmt::format("{} {}", facts.st_size, facts.st_mtime);
   for (const std::string& word : words) key += " " + word;
   const Stopwatch clock;
-  std::string ptx = CacheEntry({key, text}).read_or_build([&] { return run_clang(source, words, text); });
+  std::string ptx = CacheEntry({key, text}).read_or_build([&] {
+    std::string built;
+    try_opencl_standards(source.text, [&](const std::string& standard) {
+      std::vector<std::string> all = words;
+      all.push_back(standard);
+      if (standard.ends_with("3.0")) all.insert(all.end(), features.begin(), features.end());
+      built = run_clang(source, all, text);
+    });
+    return built;
+  });
   TraceWriter::compiled(clock.seconds());
   return ptx;
 }

@@ -4,12 +4,13 @@
 
 #include "core/fail.hpp"
 #include "workbench/compile/cuda.hpp"
+#include "workbench/compile/subscripts.hpp"
 
 namespace gridstride::workbench {
 namespace {
 
 // Hand-written kernels use nothing newer, and the CUDA headers keep to plain instructions for it.
-constexpr const char* target = "compute_80";
+constexpr const char* default_target = "compute_80";
 
 /// "float" from "__global const float* __restrict__".
 std::string element_type(std::string type) {
@@ -36,18 +37,43 @@ sim::Launch::Buffer buffer_of(const BoundArray& given) {
           .read_only = given.parameter.read_only};
 }
 
-}  // namespace
-
-SimProgram compile_for_sim(const Source& source, Optimised optimised) {
+SimProgram compile_and_decode(const Source& source, Optimised optimised) {
   CompiledCuda compiled;
   if (source.language == Language::opencl) {
     compiled = {.ptx = compile_opencl_to_ptx(source, optimised), .entry = source.signature.name};
   } else {
-    compiled = compile_cuda(source, target, {optimised == Optimised::yes ? "-lineinfo" : "-G"});
+    const std::string& chosen = source.recipe.options.architecture;
+    compiled = compile_cuda(source, chosen.empty() ? default_target : "compute" + chosen.substr(chosen.find('_')),
+                            {optimised == Optimised::yes ? "-lineinfo" : "-G"});
   }
   const auto lines = source.language == Language::ptx ? sim::LineNumbers::of_ptx : sim::LineNumbers::of_source;
-  SimProgram program{sim::decode(compiled.ptx, compiled.entry, lines), compiled.symbols, compiled.warnings};
+  return {sim::decode(compiled.ptx, compiled.entry, lines), compiled.symbols, compiled.warnings};
+}
 
+SimProgram compile_with_subscript_checks(const Source& source) {
+  CheckedSubscripts checked = check_subscripts(source);
+  if (checked.arrays.empty()) return compile_and_decode(source, Optimised::no);
+  Source rewritten = source;
+  rewritten.text = std::move(checked.text);
+  try {
+    SimProgram program = compile_and_decode(rewritten, Optimised::no);
+    program.code.subscripted = std::move(checked.arrays);
+    return program;
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::compile) throw;
+  }
+  // Subscripts are found with no compiler, so a macro can make a declaration look like one.
+  SimProgram program = compile_and_decode(source, Optimised::no);
+  program.lacks_subscript_checks = true;
+  return program;
+}
+
+}  // namespace
+
+SimProgram compile_for_sim(const Source& source, Optimised optimised) {
+  SimProgram program = optimised == Optimised::no && source.language != Language::ptx
+                           ? compile_with_subscript_checks(source)
+                           : compile_and_decode(source, optimised);
   if (source.language != Language::ptx) restore_shapes(program.code, source);
 
   // A compiler may have put its working directory in front of the name.

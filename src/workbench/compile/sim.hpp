@@ -15,6 +15,7 @@ struct SimProgram {
   sim::Code code;
   std::map<std::string, std::string> symbols;  ///< a variable's name in the signature, and in the PTX
   std::string warnings;
+  bool lacks_subscript_checks = false;  ///< an unoptimised build should have them, but they did not compile
 };
 
 /// Compiles to PTX, with NVRTC or clang, and decodes that. Throws ErrorKind::compile, or ErrorKind::device if

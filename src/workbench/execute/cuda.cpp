@@ -34,17 +34,23 @@ void report_fault(int result) {
   }
 }
 
+std::string target_of(const Source& source, const Device& device) {
+  const std::string& chosen = source.recipe.options.architecture;
+  return chosen.empty() ? cuda::target_for(cuda::properties(device).arch) : chosen;
+}
+
 class CudaExecutor final : public Executor {
  public:
   CudaExecutor(const Source& source, Device device)
-      : device_(device), compiled_(compile_cuda(source, cuda::target_for(cuda::properties(device).arch))) {
+      : device_(device), compiled_(compile_cuda(source, target_of(source, device))) {
     const cuda::ContextScope scope(device_);
     cuda::CUmodule module = nullptr;
     const std::string& image = compiled_.cubin.empty() ? compiled_.ptx : compiled_.cubin;
     if (const int result = driver().cuModuleLoadData.unchecked(&module, image.c_str()); result != 0) {
       const char* cause = "";
       driver().cuGetErrorString.unchecked(result, &cause);
-      fail(ErrorKind::compile, "the driver cannot load {} on {}: {}", source.files[0].path, device.info().name, cause);
+      fail(ErrorKind::compile, "the driver cannot load {}, compiled for {}, on {}: {}", source.files[0].path,
+           target_of(source, device), device.info().name, cause);
     }
     module_.reset(module, [device](cuda::CUmodule loaded) {
       try {

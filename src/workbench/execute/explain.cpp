@@ -40,16 +40,25 @@ Explanation Kernel::explain(const KernelLaunch& launch, const std::vector<Kernel
   for (workbench::BoundArray& given : binding.arrays) given.array = given.array.to(Device::cpu()).contiguous();
   workbench::check_sim_launch(signature(), launch);
 
-  const SimProgram checked = workbench::compile_for_sim(*source_, Optimised::no);
+  // The compiler's messages come from this build, which sees the user's own text.
   const SimProgram counted = workbench::compile_for_sim(*source_, Optimised::yes);
+  const SimProgram checked = workbench::compile_for_sim(*source_, Optimised::no);
   Explanation explanation =
       sim::explain(checked.code, counted.code,
                    workbench::sim_launch(*source_, checked, launch, binding, options.timeout_seconds, options.stop),
-                   options, unset_variables(checked));
+                   options, unset_variables(counted));
   explanation.file = checked.code.file;
   explanation.source = workbench::text_of(*source_, checked);
   explanation.kernel = signature().name;
-  explanation.warnings = checked.warnings;
+  explanation.warnings = counted.warnings;
+  if (source_->has_host_code) {
+    explanation.notes.emplace_back(
+        "the file's host code was not checked: its own allocations, copies and launch sizes may still be wrong");
+  }
+  if (checked.lacks_subscript_checks) {
+    explanation.notes.emplace_back(
+        "indices were held to whole arrays only: the checks of rows and members did not compile with this code");
+  }
   return explanation;
 }
 

@@ -4,6 +4,7 @@
 #include "backends/opencl/runtime/runtime.hpp"
 #include "core/fail.hpp"
 #include "core/trace.hpp"
+#include "workbench/compile/opencl_standards.hpp"
 #include "workbench/execute/executor.hpp"
 
 namespace gridstride::workbench {
@@ -13,23 +14,17 @@ using opencl::Accelerator;
 using opencl::checked;
 
 cl::Program build(const Source& source, Accelerator& accelerator) {
-  const std::string& path = source.files[0].path;
-  try {
-    return accelerator.build(source.text, "-cl-std=CL1.2 -w", path);
-  } catch (const Error& error) {
-    if (error.kind() != ErrorKind::compile) throw;
-    // A file does not say which OpenCL it is written in, so later ones are known by the functions that they added.
-    const std::string_view message = error.what();
-    for (const char* newer : {"work_group_", "sub_group", "memory_order_", "atomic_fetch_", "_linear_id"}) {
-      if (source.text.find(newer) == std::string::npos) continue;
-      try {
-        return accelerator.build(source.text, "-cl-std=CL2.0 -w", path);
-      } catch (const Error&) {
-        break;
-      }
+  cl::Program program;
+  try_opencl_standards(source.text, [&](const std::string& standard) {
+    try {
+      program = accelerator.build(source.text, standard + " -w", source.files[0].path);
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::compile) throw;
+      const std::string_view message = error.what();
+      fail_to_compile(source, message.substr(message.find('\n') + 1));
     }
-    fail_to_compile(source, message.substr(message.find('\n') + 1));
-  }
+  });
+  return program;
 }
 
 /// OpenCL passes whole buffers, so an array that starts further in becomes a buffer within a buffer.

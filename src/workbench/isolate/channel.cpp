@@ -16,7 +16,7 @@ auto fields(std::monostate& /*none*/) { return std::tie(); }
 auto fields(Dim3& of) { return std::tie(of.x, of.y, of.z); }
 auto fields(Advice& of) { return std::tie(of.option, of.value); }
 auto fields(Definitions::value_type& of) { return std::tie(of.first, of.second); }
-auto fields(KernelOptions& of) { return std::tie(of.name, of.defines, of.include_dirs); }
+auto fields(KernelOptions& of) { return std::tie(of.name, of.defines, of.include_dirs, of.architecture); }
 auto fields(KernelLaunch& of) { return std::tie(of.grid, of.block, of.shared_bytes); }
 auto fields(Recipe& of) { return std::tie(of.text, of.path, of.options, of.working_directory); }
 auto fields(Request::ArrayForm& of) { return std::tie(of.dtype, of.shape, of.read_only); }

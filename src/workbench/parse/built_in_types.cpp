@@ -43,6 +43,8 @@ Type vector_of(DType dtype, std::int64_t count, Language language) {
 }  // namespace
 
 std::optional<Type> built_in_type(std::string_view name, Language language) {
+  if (language == Language::opencl && name.starts_with("atomic_"))
+    name = name == "atomic_flag" ? "int" : name.substr(7);
   if (name == "dim3") name = "uint3";
   if (among(name, "cuComplex cuFloatComplex cufftComplex")) name = "float2";
   if (among(name, "cuDoubleComplex cufftDoubleComplex")) name = "double2";

@@ -43,6 +43,29 @@ Message listing(const Unit& unit, const Kernels& kernels) {
   return lines;
 }
 
+/// A line for each kernel that an `#if` hides, or for those called `name` if that is not empty.
+Message hidden_kernels(const Unit& unit, Language language, const std::string& name) {
+  Message lines;
+  for (const Unit::Skipped& skipped : unit.skipped) {
+    const Tokens code = expand(skipped.tokens, unit.macros);
+    for (const Declaration& item : declarations_of(code, language)) {
+      if (item.kind != Declaration::Kind::kernel || !item.has_body) continue;
+      if (!name.empty() && !("::" + name).ends_with("::" + item.names[0])) continue;
+      lines += fmt::format("\n  {} ({}) is hidden because `#{}` is {}", item.names[0], unit.place(item.tokens[0]),
+                           spell(skipped.condition), skipped.is_else ? "true" : "false");
+      const auto macro = std::find_if(skipped.condition.begin() + 1, skipped.condition.end(),
+                                      [](const Token& token) { return token.is_word() && token != "defined"; });
+      if (macro == skipped.condition.end()) continue;
+      if (macro->text.starts_with("__CUDA_ARCH_")) {
+        lines += Message("; name an architecture that has it");
+      } else if (!macro->text.starts_with("__")) {
+        lines += fmt::format("; set {} with ", macro->text) + Advice{Option::define};
+      }
+    }
+  }
+  return lines;
+}
+
 /// With none given, each comes from a macro or an override of the parameter's name, or else is its default.
 Tokens implied_arguments(const Unit& unit, const Declaration& kernel) {
   std::string arguments;
@@ -67,7 +90,8 @@ Tokens implied_arguments(const Unit& unit, const Declaration& kernel) {
 
 }  // namespace
 
-ChosenKernel choose_kernel(const Unit& unit, const std::vector<Declaration>& declarations, const std::string& wanted) {
+ChosenKernel choose_kernel(const Unit& unit, const std::vector<Declaration>& declarations, const std::string& wanted,
+                           Language language) {
   const std::string& path = unit.files[0].path;
   Kernels all;
   for (const Declaration& item : declarations) {
@@ -75,7 +99,7 @@ ChosenKernel choose_kernel(const Unit& unit, const std::vector<Declaration>& dec
     if (item.kind == Declaration::Kind::kernel && item.has_body && !is_specialization) all.push_back(&item);
   }
   if (all.empty()) {
-    Message hint;
+    Message hint = hidden_kernels(unit, language, "");
     for (const std::string& header : unit.missing_headers)
       hint += fmt::format("\n  \"{}\" was not found; add its folder with ", header) + Advice{Option::include_dir};
     fail(ErrorKind::argument,
@@ -98,8 +122,10 @@ ChosenKernel choose_kernel(const Unit& unit, const std::vector<Declaration>& dec
                   [&](auto* kernel) { return full_name(*kernel) != name || kernel->is_template != has_arguments; });
     if (exact.size() == 1) matches = exact;
   }
-  if (matches.empty())
-    fail(ErrorKind::argument, fmt::format("{} has no kernel {}; it has", path, wanted) + listing(unit, all));
+  if (matches.empty()) {
+    fail(ErrorKind::argument, fmt::format("{} has no kernel {}; it has", path, wanted) + listing(unit, all) +
+                                  hidden_kernels(unit, language, name));
+  }
   if (matches.size() > 1) {
     fail(ErrorKind::argument,
          fmt::format("{} has {} kernels{}; choose one:", path, matches.size(), name.empty() ? "" : " called " + name) +

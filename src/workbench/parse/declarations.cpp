@@ -118,7 +118,8 @@ void classify(Declaration& item, Language language) {
     const bool in_memory = has("__device__ __constant__ __managed__ __shared__");
     const bool is_constant = has("const constexpr constant __constant") && (!in_memory || has("= {"));
     item.kind = has("typedef") ? Kind::type : is_constant ? Kind::constant : Kind::variable;
-    item.is_host = item.kind == Kind::variable && (!on_device || language == Language::opencl);
+    item.is_host =
+        item.kind == Kind::variable && (!on_device || (language == Language::opencl && !has("global __global")));
     name_declarators(item, head);
   }
 }

@@ -31,8 +31,9 @@ struct Declaration {
   TokenSpan body;  ///< between its first braces
   bool is_template = false;
   bool has_body = false;
-  bool is_host = false;    ///< a function or variable that device code cannot use
-  bool is_broken = false;  ///< its braces do not balance
+  bool is_host = false;      ///< a function or variable that device code cannot use
+  bool is_broken = false;    ///< its braces do not balance
+  std::int64_t packing = 0;  ///< the `#pragma pack` in force; 0 for none
 
   /// A function's.
   TokenSpan parameters() const;

@@ -105,6 +105,8 @@ class Selector {
     const Declaration* chosen = nullptr;
     for (const Declaration* other : named(name)) {
       if (other != &item && !are_versions(*other, item)) continue;
+      // A header with no guard may be read twice, and code between the two copies needs the first.
+      if (chosen != nullptr && spell(chosen->tokens) == spell(other->tokens)) continue;
       const bool may_be_local = other->kind == Kind::constant && !other->tokens[0].in_first_column();
       if (chosen == nullptr || (other < kernel_ && !may_be_local)) chosen = other;
     }

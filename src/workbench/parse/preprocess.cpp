@@ -37,9 +37,23 @@ bool depends_on_device(TokenSpan condition) {
     const bool is_tested =
         among(peek(condition, at - 1), "defined ifdef ifndef") || peek(condition, at - 2) == "defined";
     if (condition[at] == "__CUDA_ARCH__" && !is_tested) return true;
-    if (condition[at].text.starts_with("cl_") || condition[at].text.starts_with("__OPENCL_C_")) return true;
+    const std::string& word = condition[at].text;
+    if (word.starts_with("__CUDA_ARCH_") && word != "__CUDA_ARCH__") return true;
+    if (word.starts_with("cl_") || word.starts_with("__OPENCL_C_") || word.starts_with("__opencl_c_")) return true;
   }
   return false;
+}
+
+/// What the compiler defines for a name such as "sm_100a".
+Definitions macros_of_architecture(const std::string& architecture) {
+  const std::string number = std::to_string(std::atoi(&architecture[architecture.find('_') + 1]));
+  Definitions macros{{"__CUDA_ARCH__", number + "0"}};
+  if (architecture.ends_with('a') || architecture.ends_with('f'))
+    macros.emplace_back("__CUDA_ARCH_FAMILY_SPECIFIC__", number + "0");
+  if (architecture.ends_with('a'))
+    macros.insert(macros.end(),
+                  {{"__CUDA_ARCH_SPECIFIC__", number + "0"}, {"__CUDA_ARCH_FEAT_SM" + number + "_ALL", "1"}});
+  return macros;
 }
 
 class Preprocessor {
@@ -56,6 +70,9 @@ class Preprocessor {
     unit_.files.push_back(std::move(file));
     // What the compiler defines by itself is read here, and left out of the text.
     read_stand_in(language == Language::cuda ? "predefined.cuh" : "predefined.cl");
+    for (const auto& [name, value] :
+         options_.architecture.empty() ? Definitions() : macros_of_architecture(options_.architecture))
+      macros_[name] = unit_.macros[name] = {.body = tokenize(value)};
     unit_.text.clear();
     unit_.directives.clear();
     stand_in_macros_.clear();
@@ -77,6 +94,7 @@ class Preprocessor {
     bool taken = false;
     bool active = false;
     bool undecided = false;
+    Tokens decider;                  ///< the directive of the branch taken, or else of the latest
     std::vector<TextRange> lines;    ///< its own directives
     std::vector<TextRange> skipped;  ///< the branches not taken
   };
@@ -138,6 +156,9 @@ class Preprocessor {
       } else if (reading.active()) {
         const Tokens expanded = expand(run, macros_);
         unit_.code.insert(unit_.code.end(), expanded.begin(), expanded.end());
+      } else if (file != stand_in_file) {
+        const Conditional& closed = *std::ranges::find(reading.conditionals, false, &Conditional::active);
+        unit_.skipped.push_back({{run.begin(), run.end()}, closed.decider, closed.taken});
       }
     }
     while (!reading.conditionals.empty()) {
@@ -159,12 +180,26 @@ class Preprocessor {
     } else if (name == "error" ||
                (name == "pragma" && among(peek(rest, 0), "OPENCL pack nv_diag_suppress nv_diag_default"))) {
       unit_.directives.push_back(line);
+      if (name == "pragma" && rest[0] == "pack") pack(expand(inside(rest, 1), macros_), line.begin);
     } else if (name == "pragma" && peek(rest, 0) == "once") {
       included_once_.insert(identity(reading.path));
       erase(line);
     } else if (name != "pragma") {
       erase(line);
     }
+  }
+
+  /// `#pragma pack(1)`, `pack(push, 1)`, `pack(pop)` or `pack()`.
+  void pack(const Tokens& arguments, std::size_t offset) {
+    std::int64_t packing = arguments.empty() ? 0 : unit_.packing.rbegin()->second;
+    if (holds(arguments, "push")) pushed_packing_.push_back(packing);
+    if (holds(arguments, "pop") && !pushed_packing_.empty()) {
+      packing = pushed_packing_.back();
+      pushed_packing_.pop_back();
+    }
+    if (!arguments.empty() && arguments.back().kind == Token::Kind::number)
+      packing = std::atoi(arguments.back().text.c_str());
+    unit_.packing[offset] = packing;
   }
 
   void retire_stand_in(const std::string& macro) {
@@ -215,6 +250,7 @@ class Preprocessor {
     open.lines.push_back(line);
     if (directive[0] != "endif") {
       open.undecided = open.undecided || depends_on_device(directive);
+      if (!open.taken) open.decider.assign(directive.begin(), directive.end());
       open.active = open.outer_active && !open.taken && is_true(directive);
       open.taken = open.taken || open.active;
       return;
@@ -282,6 +318,7 @@ class Preprocessor {
   std::set<std::string> not_macros_;
   std::map<std::string, TextRange> stand_in_macros_;
   std::set<std::string> included_once_;
+  std::vector<std::int64_t> pushed_packing_;
 };
 
 }  // namespace

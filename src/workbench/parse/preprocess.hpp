@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <set>
 #include <string>
 #include <string_view>
@@ -22,6 +23,13 @@ struct Unit {
     Macro macro;
   };
 
+  /// Code in a branch that was not taken.
+  struct Skipped {
+    Tokens tokens;
+    Tokens condition;      ///< the directive that decided, after its `#`
+    bool is_else = false;  ///< that directive held, and this is a later branch
+  };
+
   std::vector<SourceFile> files;
 
   /// Headers are filled in. Each `#if` is settled and blanked, unless its answer depends on the device.
@@ -32,6 +40,9 @@ struct Unit {
   Tokens code;    ///< with macros expanded; the sites are in `text`
   Macros macros;  ///< the latest definition of each, and every override
   std::vector<Definition> definitions;
+  std::vector<Skipped> skipped;
+  std::map<std::size_t, std::int64_t> packing{
+      {0, 0}};  ///< by offset in `text`: `#pragma pack` from there on; 0 for none
 
   std::vector<std::string> system_headers;   ///< as in <stdio.h>
   std::vector<std::string> missing_headers;  ///< as in "helper.h"

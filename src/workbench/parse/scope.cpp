@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "core/fail.hpp"
 #include "core/numbers.hpp"
@@ -16,6 +17,7 @@ constexpr std::string_view ignored_words =
     "union typename typedef static extern inline mutable register __device__ __constant__ __managed__ "
     "__grid_constant__ ( ) ::";
 constexpr std::int64_t largest_type = 1024 * gib;
+constexpr int deepest_nesting = 32;
 
 Tokens copy_of(TokenSpan tokens) { return {tokens.begin(), tokens.end()}; }
 void append(Tokens& tokens, TokenSpan more) { tokens.insert(tokens.end(), more.begin(), more.end()); }
@@ -24,6 +26,20 @@ Tokens typed(std::string_view text) {
   std::string with_powers;
   for (const char c : text) with_powers += c == '^' ? "**" : std::string(1, c);
   return tokenize(with_powers);
+}
+
+bool is_structure(const Declaration& item) {
+  return item.kind == Kind::type && item.has_body && !holds(item.head, "enum");
+}
+
+/// Unions and base classes are not laid out.
+bool has_plain_layout(const Declaration& structure) {
+  return !holds(structure.head, "union") && !holds(structure.head, ":");
+}
+
+/// Of an enumeration, from what precedes its brace.
+Tokens underlying_type(TokenSpan head) {
+  return holds(head, ":") ? copy_of(head.subspan(find(head, ":") + 1)) : tokenize("int");
 }
 
 // `unsigned long long` and its kin, as the one word that names the same type.
@@ -146,31 +162,37 @@ class Scope::Resolver {
   }
 
   Type named(const std::string& name, TokenSpan arguments) {
+    const auto nested = std::find_if(nested_.rbegin(), nested_.rend(), [&](auto& each) { return each.first == name; });
+    if (nested != nested_.rend()) return nested->second;
     const auto found = scope_.types_.find(name);
     if (found == scope_.types_.end()) return built_in_type(name, language()).value_or(Type());
     const Definition& definition = found->second;
     const Visit visit(*this, definition);
     if (!visit.may_go_on) return {};
     const Tokens tokens = instantiate(definition.tokens, definition.template_parameters, split(arguments, ","));
-    return definition.is_structure ? structure(tokens, std::max<std::int64_t>(extent(definition.alignment), 1))
-                                   : type(tokens);
+    // The types nested in the structure that led here mean nothing in this definition.
+    auto outer = std::exchange(nested_, {});
+    Type result =
+        definition.is_structure ? structure(tokens, definition.attributes, definition.packing, 0) : type(tokens);
+    nested_ = std::move(outer);
+    return result;
   }
 
-  Type structure(TokenSpan body, std::int64_t alignment) {
-    if (holds(body, "virtual")) return {};
-    Type whole{.alignment = alignment};
+  Type structure(TokenSpan body, const Attributes& attributes, std::int64_t packing, int depth) {
+    if (holds(body, "virtual") || depth > deepest_nesting) return {};
+    Type whole{.alignment = std::max<std::int64_t>(extent(attributes.alignment), 1)};
     for (const Declaration& member : declarations_of(body, language())) {
-      if (member.kind == Kind::type && member.has_body && member.names.empty()) return {};  // An anonymous union.
-      if ((member.kind != Kind::variable && member.kind != Kind::constant) || holds(member.head, "static")) continue;
-      if (holds(member.head, ":")) return {};  // A bit-field.
-      for (const Declarator& field : declarators_of(member.head)) {
-        Type part = type(field.type);
-        if (part.bytes == 0) return {};
-        const std::int64_t offset = round_up(whole.bytes, part.alignment);
-        whole.dtype = whole.fields.empty() || whole.dtype == part.dtype ? part.dtype : std::nullopt;
-        whole.bytes = offset + part.bytes;
-        whole.alignment = std::max(whole.alignment, part.alignment);
-        whole.fields.push_back({field.name, spell(field.type), offset, std::move(part)});
+      Attributes own = member.kind == Kind::type ? Attributes() : attributes_of(member);
+      own.is_packed = own.is_packed || attributes.is_packed;
+      for (Field& field : fields_of(member, packing, depth)) {
+        if (field.type.bytes == 0 || whole.bytes > largest_type) return {};
+        std::int64_t alignment = std::max(own.is_packed ? 1 : field.type.alignment, extent(own.alignment));
+        if (packing > 0) alignment = std::min(alignment, packing);
+        field.offset = round_up(whole.bytes, alignment);
+        whole.dtype = whole.fields.empty() || whole.dtype == field.type.dtype ? field.type.dtype : std::nullopt;
+        whole.bytes = field.offset + field.type.bytes;
+        whole.alignment = std::max(whole.alignment, alignment);
+        whole.fields.push_back(std::move(field));
       }
     }
     whole.bytes = round_up(std::max<std::int64_t>(whole.bytes, 1), whole.alignment);
@@ -178,6 +200,42 @@ class Scope::Resolver {
     return whole;
   }
 
+  /// What one declaration in a structure adds to it, with no offsets yet. An anonymous structure has no name.
+  std::vector<Field> fields_of(const Declaration& member, std::int64_t packing, int depth) {
+    Tokens declaration = member.head;
+    std::string spelling;
+    if (member.kind == Kind::type && member.has_body) {
+      const std::size_t brace = find(member.head, "{");
+      const TokenSpan head = TokenSpan(member.head).first(brace);
+      const std::size_t outer = nested_.size();
+      const Type defined = !is_structure(member) ? type(underlying_type(head))
+                           : has_plain_layout(member)
+                               ? structure(member.body, attributes_of(member), packing, depth + 1)
+                               : Type();
+      nested_.resize(outer);
+      const bool has_tag = !member.names.empty() && holds(head, member.names[0]);
+      spelling = has_tag ? member.names[0] : "struct_";
+      nested_.emplace_back(spelling, defined);
+      if (brace + 2 == member.head.size() && !has_tag && is_structure(member)) return {{.type = defined}};
+      declaration = tokenize(brace + 2 < member.head.size() ? spelling : "");
+      append(declaration, TokenSpan(member.head).subspan(brace + 2));
+    } else if (member.kind == Kind::type && member.head[0] == "using") {
+      nested_.emplace_back(member.names[0], type(TokenSpan(member.head).subspan(find(member.head, "=") + 1)));
+      return {};
+    } else if (member.kind != Kind::variable && member.kind != Kind::constant && !holds(member.head, "typedef")) {
+      return {};
+    }
+    if (holds(member.head, "static")) return {};
+    if (holds(declaration, ":")) return {Field()};  // A bit-field.
+    std::vector<Field> fields;
+    for (const Declarator& field : declarators_of(declaration))
+      fields.push_back({field.name, spell(field.type), 0, type(field.type)});
+    if (!holds(member.head, "typedef")) return fields;
+    for (Field& alias : fields) nested_.emplace_back(alias.name, std::move(alias.type));
+    return {};
+  }
+
+  std::vector<std::pair<std::string, Type>> nested_;  ///< the types declared so far in the structures being laid out
   const Scope& scope_;
   std::vector<const Definition*> open_;
   int steps_ = 0;
@@ -213,6 +271,33 @@ Tokens instantiate(TokenSpan tokens, TokenSpan parameters, const std::vector<Tok
 Scope::Scope(Language language, Macros macros, const std::vector<const Declaration*>& declarations)
     : language_(language), macros_(std::move(macros)) {
   for (const Declaration* item : declarations) declare(*item);
+  for (const Declaration* item : declarations) declare_members(*item, 0);
+}
+
+/// So that `Outer::Inner` and a structure's constants are known, where the file's own names do not hide them.
+void Scope::declare_members(const Declaration& item, int depth) {
+  if (!is_structure(item) || item.is_template || depth > deepest_nesting) return;
+  for (Declaration& member : declarations_of(item.body, language_)) {
+    member.packing = item.packing;
+    if (member.kind == Kind::type || holds(member.head, "static")) declare(member);
+    declare_members(member, depth + 1);
+  }
+}
+
+Scope::Attributes Scope::attributes_of(const Declaration& item) {
+  const TokenSpan tokens = item.tokens;
+  Attributes attributes;
+  for (std::size_t at = 0; at < tokens.size(); ++at) {
+    if (tokens[at] == "{") {
+      at = closing(tokens, at);
+    } else if (among(tokens[at], "__align__ alignas aligned __aligned__") && peek(tokens, at + 1) == "(") {
+      attributes.alignment = copy_of(inside(tokens, at + 1));
+    } else if (among(tokens[at], "packed __packed__") && among(peek(tokens, at + 1), ") ] ,")) {
+      attributes.is_packed =
+          attributes.is_packed || among(peek(tokens, at - 1), "( ::") || holds(tokens, "__attribute__");
+    }
+  }
+  return attributes;
 }
 
 void Scope::declare(const Declaration& item) {
@@ -237,11 +322,9 @@ void Scope::declare(const Declaration& item) {
 }
 
 void Scope::declare_structure(const Declaration& item) {
-  Definition definition{copy_of(item.body), copy_of(item.template_parameters), {}, true};
-  const std::size_t attribute =
-      std::min({find(item.tokens, "__align__"), find(item.tokens, "alignas"), find(item.tokens, "aligned")});
-  definition.alignment = copy_of(inside(item.tokens, attribute + 1));
-  if (holds(item.head, "union") || holds(item.head, ":") || holds(item.tokens, "packed")) definition = {};
+  Definition definition{copy_of(item.body), copy_of(item.template_parameters), {}, true, attributes_of(item),
+                        item.packing};
+  if (!has_plain_layout(item)) definition = {};
   for (const std::string& name : item.names) {
     const bool is_pointer = peek(item.head, find(item.head, name) - 1) == "*";
     types_.insert({name, is_pointer ? Definition{tokenize(item.names[0] + "*")} : definition});
@@ -249,8 +332,7 @@ void Scope::declare_structure(const Declaration& item) {
 }
 
 void Scope::declare_enumeration(const Declaration& item) {
-  const TokenSpan head = TokenSpan(item.head).first(find(item.head, "{"));
-  const Tokens underlying = holds(head, ":") ? copy_of(head.subspan(find(head, ":") + 1)) : tokenize("int");
+  const Tokens underlying = underlying_type(TokenSpan(item.head).first(find(item.head, "{")));
   std::string base = "0";
   int steps = 0;
   for (const TokenSpan enumerator : split(item.body, ",")) {

@@ -64,15 +64,24 @@ class Scope {
   Number evaluate(std::string_view text, const Definitions& names = {}) const;
 
  private:
+  /// What a structure's or a member's attributes ask of its layout.
+  struct Attributes {
+    Tokens alignment;
+    bool is_packed = false;
+  };
+
   struct Definition {
     Tokens tokens;  ///< an alias's target, a structure's body, or a constant's value
     Tokens template_parameters;
     Tokens type;  ///< a constant's
     bool is_structure = false;
-    Tokens alignment;
+    Attributes attributes;
+    std::int64_t packing = 0;
   };
   class Resolver;
 
+  static Attributes attributes_of(const Declaration& item);
+  void declare_members(const Declaration& item, int depth);
   void declare(const Declaration& item);
   void declare_structure(const Declaration& item);
   void declare_enumeration(const Declaration& item);

@@ -75,7 +75,9 @@ class SignatureReader {
     const Type& type = field.type;
     if (!type.fields.empty() || (type.bytes == 1 && !type.dtype)) {
       for (const Field& part : type.fields) {
-        add({field.name + "." + part.name, part.spelling, field.offset + part.offset, part.type}, position);
+        add({part.name.empty() ? field.name : field.name + "." + part.name, part.spelling, field.offset + part.offset,
+             part.type},
+            position);
       }
       return;
     }
@@ -157,7 +159,9 @@ void read_signature(const ChosenKernel& kernel, const std::vector<const Declarat
   }
   for (const Declaration* item : kept) {
     note_launch_shape(item->tokens, source.signature);
-    if (item->kind == Declaration::Kind::variable && !holds(item->head, "__shared__"))
+    // OpenCL's host cannot reach a program's variables.
+    if (item->kind == Declaration::Kind::variable && !holds(item->head, "__shared__") &&
+        source.language == Language::cuda)
       reader.add_variables(*item, kept);
   }
 }

@@ -32,6 +32,7 @@ Json json_of(const Finding& finding) {
   if (finding.thread) object["thread"] = json_of(*finding.thread);
   if (finding.other_thread) object["other_thread"] = json_of(*finding.other_thread);
   if (finding.threads > 0) object["threads"] = finding.threads;
+  if (!finding.more_lines.empty()) object["more_lines"] = finding.more_lines;
   return object;
 }
 
@@ -88,7 +89,8 @@ Json json_of(const Explanation& explanation) {
           {"outputs", list(explanation.outputs)},
           {"trace", json_of(explanation.trace)},
           {"who", json_of(explanation.who)},
-          {"printed", explanation.printed}};
+          {"printed", explanation.printed},
+          {"notes", explanation.notes}};
 }
 
 std::string dump(const Json& object) { return object.dump(-1, ' ', false, Json::error_handler_t::replace); }

@@ -1,5 +1,7 @@
 #include "workbench/report/text.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "core/fail.hpp"
@@ -76,7 +78,11 @@ std::string without_advice(const Finding& finding, const std::string& file, std:
   for (const int line : {first == second ? 0 : first, second}) {
     if (line > 0) text += fmt::format("\n{:>5} | {}", line, excerpt(source, line, widest_excerpt, true));
   }
-  return finding.detail.empty() ? text : text + "\n  " + finding.detail;
+  if (!finding.detail.empty()) text += "\n  " + finding.detail;
+  if (finding.more_lines.empty()) return text;
+  return text + fmt::format("\n  {} {} on {}: {}", sim::count_of(std::ssize(finding.more_lines), "more line"),
+                            finding.more_lines.size() == 1 ? "races" : "race", finding.array,
+                            fmt::join(finding.more_lines, ", "));
 }
 
 }  // namespace
@@ -97,6 +103,7 @@ std::string Explanation::text() const {
                                   : fmt::format("{}: {} of {} never written: {}\n", output.array, output.unwritten,
                                                 sim::count_of(output.elements, "element"), sim::list_gaps(output));
   }
+  for (const std::string& note : notes) text += "note: " + note + "\n";
   const auto errors =
       std::count_if(findings.begin(), findings.end(), [](const Finding& finding) { return is_error(finding.kind); });
   return text + fmt::format("{}: {} and {} in {} of {}\n", kernel, sim::count_of(errors, "error"),

@@ -15,11 +15,6 @@
 #define native_sin sin
 #define native_tan tan
 
-// libclc's fences reach only the work-group, but kernels use them to pass results between groups.
-#define mem_fence(flags) __nvvm_membar_gl()
-#define read_mem_fence(flags) __nvvm_membar_gl()
-#define write_mem_fence(flags) __nvvm_membar_gl()
-
 __attribute__((overloadable)) uint get_work_dim(void) {
   uint dimensions;
   __asm__("mov.u32 %0, %%work_dim;" : "=r"(dimensions));

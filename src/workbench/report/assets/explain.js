@@ -25,7 +25,8 @@ const distinct = (values) => [...new Set(values)].sort((a, b) => a - b);
 
 function findingBox(finding) {
   const title = html("b", {}, `${finding.severity}: ${finding.message}`);
-  return html("div", { class: `finding ${finding.severity}` }, title, html("p", {}, finding.detail), html("p", {}, finding.advice));
+  const more = finding.more_lines ? `; more lines race on ${finding.array}: ${finding.more_lines.join(", ")}` : "";
+  return html("div", { class: `finding ${finding.severity}` }, title, html("p", {}, finding.detail + more), html("p", {}, finding.advice));
 }
 
 // The 32 lanes along the top, each joined to the point that `reach` gives for its offset.
@@ -142,7 +143,7 @@ function countCells(counts) {
 function listSource() {
   sourceLines.forEach((text, index) => {
     const line = index + 1;
-    const involved = report.findings.find((finding) => finding.line === line || finding.other_line === line);
+    const involved = report.findings.find((finding) => finding.line === line || finding.other_line === line || finding.more_lines?.includes(line));
     const row = html("tr", { id: `L${line}`, class: involved?.severity ?? "" },
       html("td", {}, `${line}`), html("td", { class: "code" }, text), ...countCells(countsAt.get(line)));
     if (involved || countsAt.has(line)) {
@@ -159,6 +160,7 @@ function listExtras() {
   const add = (title, lines) => lines.length > 0 && byId("extras").append(html("h2", {}, title), html("pre", {}, lines.join("\n")));
   const touch = (t) => `line ${t.line}: ${threadName(t)}: ${t.access} ${t.element}${t.value ? ` = ${t.value}` : ""}`;
   const gap = ([first, last]) => (first === last ? `${first}` : `${first} to ${last}`);
+  add("Not checked", report.notes);
   add("Outputs", report.outputs.map((output) =>
     `${output.array}: ${number(output.elements - output.unwritten)} of ${plural(output.elements, "element")} written` +
     (output.unwritten > 0 ? `; the first gaps are ${output.gaps.map(gap).join(", ")}` : "")));
