@@ -24,7 +24,8 @@ Expressions follow NumPy 2:
   rounding    floor ceil trunc rint round
   powers      sqrt cbrt square hypot exp exp2 expm1 log log2 log10 log1p erf
   angles      sin cos tan arcsin arccos arctan arctan2 sinh cosh tanh arcsinh arccosh arctanh degrees radians
-  casts       bool i8 i16 i32 i64 u8 u16 u32 u64 f16 bf16 f32 f64
+  complex     real imag conj angle complex 1j; complex numbers also take + - * / ** square abs exp sqrt
+  casts       bool i8 i16 i32 i64 u8 u16 u32 u64 f16 bf16 f32 f64 c64 c128
   constants   pi e inf nan True False
   position    i (flat index), row, col, rows, cols (of the last two axes))";
 

@@ -87,6 +87,7 @@ struct Show {
     if (!output.empty()) check_savable(output);
     ChunkReader file = reader.open(source);
     const Array array = file.read_all();
+    require_real(array.dtype(), "show");
     const Array shown = page_of(array, page.value_or(0));
     if (!output.empty())
       save(output, render(shown, view_options()).pixels, {.warn = warn, .spelling = flag_spelling()});

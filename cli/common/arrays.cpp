@@ -268,6 +268,7 @@ nlohmann::ordered_json nest_as(const Array& array) {
 }  // namespace
 
 nlohmann::ordered_json values_to_json(const Array& array) {
+  if (is_complex(array.dtype())) return nest_as<double>(array.contiguous().view_as_real());
   if (array.dtype() == DType::boolean) return nest_as<bool>(array);
   if (array.dtype() == DType::u64) return nest_as<std::uint64_t>(array);
   return is_float(array.dtype()) ? nest_as<double>(array) : nest_as<std::int64_t>(array);

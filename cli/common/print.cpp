@@ -23,6 +23,11 @@ std::vector<std::int64_t> ends_of(std::int64_t count, std::int64_t most) {
 /// Six digits of a long float are enough for a look.
 std::string brief(const Array& array, std::int64_t flat) {
   const std::string exact = format_element(array, flat);
+  if (is_complex(array.dtype())) {
+    char* rest = nullptr;
+    const double real = std::strtod(exact.c_str(), &rest);
+    return fmt::format("{:.6g}{:+.6g}j", real, std::strtod(rest, nullptr));
+  }
   return is_float(array.dtype()) && exact.size() > 9 ? fmt::format("{:.6g}", std::strtod(exact.c_str(), nullptr))
                                                      : exact;
 }

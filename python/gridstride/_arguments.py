@@ -13,13 +13,13 @@ Integers: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
 
 _MOST_AXES = 32
 _FAMILIES = {"i": ("int", (8, 16, 32, 64)), "u": ("uint", (8, 16, 32, 64)), "f": ("float", (16, 32, 64))}
-_SHORT_NAMES = {"bool": "bool", "bf16": "bfloat16"} | {
+_SHORT_NAMES = {"bool": "bool", "bf16": "bfloat16", "c64": "complex64", "c128": "complex128"} | {
     f"{letter}{bits}": f"{family}{bits}" for letter, (family, widths) in _FAMILIES.items() for bits in widths
 }
 TYPE_NAMES = frozenset(_SHORT_NAMES.values())
 # A dtype works out its name in Python each time that it is asked.
 NUMPY_TYPES = {np.dtype(name): name for name in TYPE_NAMES - {"bfloat16"}}
-TYPES_TAKEN = "the types are bool, integers and floats of 16 to 64 bits"
+TYPES_TAKEN = "the types are bool, integers, floats of 16 to 64 bits, complex64 and complex128"
 
 
 def type_name(dtype: Any) -> str:

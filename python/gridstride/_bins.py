@@ -104,6 +104,8 @@ def _scalar(bound: Any) -> Any:
 def _edge_source(values: AnyArray) -> str:
     """The type by which NumPy would choose the edges' own."""
     name = type_name(values.dtype)
+    if name.startswith("complex"):
+        raise TypeError(f"histogram takes real numbers, not {name}; take abs, real, imag or angle with map first")
     return {"bool": "uint8", "bfloat16": "float32"}.get(name, name)
 
 

@@ -41,7 +41,9 @@ def _alike(arrays: Sequence[AnyArray]) -> Sequence[AnyArray]:
 
 def _like(arrays: Sequence[AnyArray], ndim: int, dtype: Any) -> AnyArray:
     """Dask's sample of the result's chunks, which are of the same library as those of the inputs."""
-    return meta_from_array(arrays[0], ndim=ndim, dtype=dtype)
+    # Casting a complex sample to a real type would warn.
+    first = arrays[0].real if arrays[0].dtype.kind == "c" else arrays[0]
+    return meta_from_array(first, ndim=ndim, dtype=dtype)
 
 
 def map(

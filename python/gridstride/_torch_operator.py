@@ -19,6 +19,8 @@ def multiply(a: Tensor, b: Tensor, cast: str | None, fma: bool) -> Tensor:
     if a.layout != torch.strided or b.layout != torch.strided:
         raise TypeError("matmul: a sparse tensor has no plain memory to read; pass its to_dense()")
     if cast is not None:
+        if (a.is_complex() or b.is_complex()) and not TYPES[cast].is_complex:
+            raise TypeError(f"matmul: a cast to {cast} takes real numbers, not {torch.result_type(a, b)}")
         a, b = a.to(TYPES[cast]), b.to(TYPES[cast])
     if torch._C._are_functorch_transforms_active() or has_tangent(a) or has_tangent(b):
         return _Transformable.apply(a, b, fma)
@@ -64,7 +66,7 @@ def _describe(a: Tensor, b: Tensor, fma: bool = False) -> Tensor:
 
 def _remember(ctx: Any, inputs: tuple[Tensor, Tensor, bool], output: Tensor) -> None:
     a, b, ctx.fma = inputs
-    ctx.shapes = (a.shape, b.shape)
+    ctx.shapes, ctx.is_complex = (a.shape, b.shape), (a.is_complex(), b.is_complex())
     # Each input is only needed for the other's gradient.
     ctx.save_for_backward(a if ctx.needs_input_grad[1] else None, b if ctx.needs_input_grad[0] else None)
 
@@ -88,9 +90,11 @@ def _differentiate(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor | 
         gradient = gradient.unsqueeze(-2)
     of_a = of_b = None
     if b is not None:
-        of_a = _summed_over_batches(gradient, b.reshape(b_matrix).mT, a_matrix, ctx.fma).reshape(a_shape)
+        of_a = _summed_over_batches(gradient, b.reshape(b_matrix).mH, a_matrix, ctx.fma).reshape(a_shape)
+        of_a = of_a if ctx.is_complex[0] else of_a.real
     if a is not None:
-        of_b = _summed_over_batches(a.reshape(a_matrix).mT, gradient, b_matrix, ctx.fma).reshape(b_shape)
+        of_b = _summed_over_batches(a.reshape(a_matrix).mH, gradient, b_matrix, ctx.fma).reshape(b_shape)
+        of_b = of_b if ctx.is_complex[1] else of_b.real
     return of_a, of_b, None
 
 
@@ -107,7 +111,7 @@ class _Transformable(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Tensor, Tensor, bool], output: Tensor) -> None:
         a, b, ctx.fma = inputs
-        ctx.shapes = (a.shape, b.shape)
+        ctx.shapes, ctx.is_complex = (a.shape, b.shape), (a.is_complex(), b.is_complex())
         ctx.save_for_backward(a, b)
         ctx.save_for_forward(a, b)
 
@@ -130,6 +134,8 @@ def _batched(info: Any, axes: tuple[int | None, ...], a: Tensor, b: Tensor, fma:
 
 
 _OPERATORS.impl("matmul", _compute, "CompositeExplicitAutograd")
+# The product reads a conjugated view in place, where the dispatcher would first copy it.
+_OPERATORS.impl("matmul", torch.library.fallthrough_kernel, "Conjugate")
 torch.library.register_fake("gridstride::matmul", _describe, lib=_OPERATORS)
 torch.library.register_autograd("gridstride::matmul", _differentiate, setup_context=_remember, lib=_OPERATORS)
 torch.library.register_vmap("gridstride::matmul", _batched, lib=_OPERATORS)

@@ -19,7 +19,8 @@ nb::object export_view(const View& view, std::optional<std::intptr_t> stream, st
 
 View on_host(const View& view, std::uintptr_t stream) {
   const nb::gil_scoped_release released;
-  return {view.array.to(Device::cpu(), reinterpret_cast<void*>(stream))};
+  const Array host = view.array.to(Device::cpu(), reinterpret_cast<void*>(stream));
+  return {host.is_conjugated() ? host.contiguous() : host};
 }
 
 }  // namespace
@@ -33,6 +34,7 @@ void bind_arrays(nb::module_& module) {
       .def_prop_ro("address", [](const View& self) { return reinterpret_cast<std::uintptr_t>(self.array.data()); })
       .def("view", [](const View& self,
                       std::string_view dtype) { return View{self.array.view(parse_dtype(dtype)), self.writable}; })
+      .def("conj", [](const View& self) { return View{self.array.conj(), self.writable}; })
       .def("after",
            [](const View& self, std::uintptr_t stream) {
              return View{self.array, self.writable, reinterpret_cast<void*>(stream)};

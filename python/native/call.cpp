@@ -16,7 +16,7 @@ Call::Call(nb::object library, const std::optional<std::string>& device)
 }
 
 View Call::view_of(nb::handle lent) const {
-  return tensors_ == nullptr || nb::isinstance<View>(lent) ? nb::cast<View>(lent) : tensors_->exchange().view(lent);
+  return tensors_ == nullptr || nb::isinstance<View>(lent) ? nb::cast<View>(lent) : tensors_->view(lent);
 }
 
 void Call::settle(const char* name, Device device) {
@@ -123,13 +123,7 @@ Device find_device(std::string_view id) {
   });
 }
 
-std::string numpy_name(DType type) {
-  const char* family = type == DType::bf16       ? "bfloat"
-                       : is_float(type)          ? "float"
-                       : is_signed_integer(type) ? "int"
-                                                 : "uint";
-  return type == DType::boolean ? "bool" : fmt::format("{}{}", family, 8 * size_of(type));
-}
+std::string numpy_name(DType type) { return std::string(dtype_info(type).numpy_name); }
 
 nb::handle name_of(DType type) {
   static const auto names = [] {

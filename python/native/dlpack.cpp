@@ -45,23 +45,20 @@ struct Versioned {
 };
 
 nb::dlpack::dtype encode(DType type) {
-  const Code code = type == DType::boolean    ? Code::Bool
-                    : type == DType::bf16     ? Code::Bfloat
-                    : is_float(type)          ? Code::Float
-                    : is_signed_integer(type) ? Code::Int
-                                              : Code::UInt;
+  constexpr std::array by_kind{Code::Bool, Code::Int, Code::UInt, Code::Float, Code::Complex};
+  const Code code = type == DType::bf16 ? Code::Bfloat : by_kind[static_cast<std::size_t>(dtype_info(type).kind)];
   return {static_cast<std::uint8_t>(code), static_cast<std::uint8_t>(8 * size_of(type)), 1};
 }
 
 DType decode(nb::dlpack::dtype given) {
-  // The floats are last in the list, and the commonest.
-  for (const DType type : real_dtypes | std::views::reverse) {
+  // The floats are near the end of the list, and the commonest.
+  for (const DType type : all_dtypes | std::views::reverse) {
     if (encode(type) == given) return type;
   }
-  const bool is_complex = given.code == static_cast<std::uint8_t>(Code::Complex);
   throw Error(ErrorKind::type,
-              fmt::format("an array holds {}; the types are bool, integers and floats of 16 to 64 bits",
-                          is_complex ? "complex numbers" : fmt::format("a {}-bit type", given.bits)));
+              fmt::format("an array holds a {}-bit type; the types are bool, integers, floats of 16 to 64 "
+                          "bits, complex64 and complex128",
+                          given.bits));
 }
 
 Device decode(nb::dlpack::device given) {
@@ -203,6 +200,7 @@ Stream Exchange::current_stream(Device device) const {
 }
 
 nb::object export_capsule(const Array& array, bool versioned) {
+  if (array.is_conjugated()) throw nb::buffer_error("DLPack cannot describe a conjugated view");
   return versioned ? export_as<Versioned>(array) : export_as<Unversioned>(array);
 }
 

@@ -14,6 +14,9 @@ namespace {
 std::optional<NamedNumber> plain_number(const std::string& name, nb::handle value) {
   if (PyBool_Check(value.ptr())) return NamedNumber{name, value.is(Py_True)};
   if (PyFloat_CheckExact(value.ptr())) return NamedNumber{name, nb::cast<double>(value)};
+  if (PyComplex_CheckExact(value.ptr())) {
+    return NamedNumber{name, PyComplex_RealAsDouble(value.ptr()), {}, PyComplex_ImagAsDouble(value.ptr())};
+  }
   if (!PyLong_Check(value.ptr())) return std::nullopt;
   if (std::int64_t whole = 0; nb::try_cast(value, whole)) return NamedNumber{name, whole};
   if (std::uint64_t whole = 0; nb::try_cast(value, whole)) return NamedNumber{name, whole};
@@ -22,6 +25,10 @@ std::optional<NamedNumber> plain_number(const std::string& name, nb::handle valu
 
 NamedNumber typed_number(const NamedArray& scalar) {
   const auto& [name, array] = scalar;
+  if (is_complex(array.dtype())) {
+    const std::vector<double> parts = array.contiguous().view_as_real().to_vector<double>();
+    return {name, parts[0], array.dtype(), parts[1]};
+  }
   if (is_float(array.dtype())) return {name, array.to_vector<double>().front(), array.dtype()};
   if (array.dtype() == DType::u64) return {name, array.to_vector<std::uint64_t>().front(), array.dtype()};
   return {name, array.to_vector<std::int64_t>().front(), array.dtype()};
@@ -79,9 +86,9 @@ void inline_host_scalars(std::vector<NamedArray>& arrays, std::vector<NamedNumbe
 /// As in NumPy, `out` may narrow a result, but not drop its fractions or reduce it to a truth value, unless asked.
 void check_kind(std::string_view expression, const std::vector<NamedArray>& arrays, const MapOptions& options) {
   const DType into = options.out->dtype();
-  if (is_float(into) || options.dtype) return;
+  if (is_inexact(into) || options.dtype) return;
   const DType own = summarize_map(expression, arrays, {.numbers = options.numbers}).dtype;
-  if (!is_float(own) && (into != DType::boolean || own == into)) return;
+  if (is_complex(own) || (!is_float(own) && (into != DType::boolean || own == into))) return;
   throw Error(ErrorKind::type, fmt::format("map: the result is {0}, and out holds {1}; to cast it, pass dtype=\"{1}\"",
                                            nb::str(name_of(own)).c_str(), nb::str(name_of(into)).c_str()));
 }

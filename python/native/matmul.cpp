@@ -10,7 +10,8 @@ namespace {
 
 /// As in NumPy, a product of truth values is a truth value, where the library gives the number of true terms.
 DType product_type(DType a, DType b, std::optional<DType> cast) {
-  return cast.value_or(promote(a, b)) == DType::boolean ? DType::boolean : matmul_dtype(a, b, cast);
+  const DType type = matmul_dtype(a, b, cast);
+  return cast.value_or(promote(a, b)) == DType::boolean ? DType::boolean : type;
 }
 
 void check_out(const Array& out, const Shape& shape) {
@@ -24,7 +25,7 @@ Array multiply(const Array& a, const Array& b, const Shape& shape, MatmulOptions
   const std::optional<Array> out = options.out;
   if (out) check_out(*out, shape);
   const bool is_logical = product_type(a.dtype(), b.dtype(), options.dtype) == DType::boolean;
-  if (out && (device != home || is_logical || !is_float(out->dtype()))) options.out.reset();
+  if (out && (device != home || is_logical || !is_inexact(out->dtype()))) options.out.reset();
   Array product = matmul(a.to(device), b.to(device), options);
   if (is_logical) product = product.astype(DType::boolean, options.stream);
   if (!out) return product.to(home);
@@ -111,7 +112,7 @@ void bind_matmul(nb::module_& module) {
       "product_type",
       [](std::string_view a, std::string_view b, std::optional<std::string_view> cast) {
         const DType common = cast ? parse_dtype(*cast) : promote(parse_dtype(a), parse_dtype(b));
-        return nb::borrow(name_of(product_type(common, common, common)));
+        return nb::borrow(name_of(product_type(parse_dtype(a), parse_dtype(b), common)));
       },
       nb::arg("a"), nb::arg("b"), nullable("cast"));
   module.def("is_faster_than_vendor", is_faster);

@@ -20,6 +20,12 @@ bool Tensors::is_plain(nb::handle value) const {
   return has_no_tangent && is_neg_(value).is(Py_False);
 }
 
+View Tensors::view(nb::handle tensor) const {
+  View view = exchange_.view(tensor);
+  if (is_complex(view.array.dtype()) && tensor.attr("is_conj")().is(Py_True)) view.array = view.array.conj();
+  return view;
+}
+
 void Tensors::hold(const nb::list& tensors, Device device, const Stream& stream) {
   const int gpu = device.info().index;
   nb::object& current = streams_[{gpu, stream.native()}];

@@ -16,6 +16,9 @@ class Tensors {
   /// Whether the adapter's `lend` would have nothing to check or resolve.
   bool is_plain(nb::handle value) const;
 
+  /// The tensor's memory, as a conjugated view if it has the conjugate bit, for which DLPack has no word.
+  View view(nb::handle tensor) const;
+
   const Exchange& exchange() const { return exchange_; }
   nb::object empty_like(nb::handle tensor) const { return empty_like_(tensor); }
 

@@ -19,6 +19,15 @@ class WrappedBuffer final : public Buffer {
   std::shared_ptr<void> owner_;
 };
 
+/// As element_count, whose limit keeps the bytes of every narrower type within 63 bits.
+std::int64_t checked_count(const Shape& shape, DType dtype) {
+  const std::int64_t count = element_count(shape);
+  if (std::int64_t bytes = 0; __builtin_mul_overflow(count, size_of(dtype), &bytes)) {
+    fail(ErrorKind::argument, "{} {} has more elements than any memory holds", to_string(dtype), to_string(shape));
+  }
+  return count;
+}
+
 /// The bytes that a view touches, counted from its first element.
 struct Reach {
   std::int64_t begin = 0;
@@ -29,7 +38,7 @@ Reach reach_of(const Shape& shape, const Strides& strides, DType dtype) {
   if (strides.size() != shape.size()) {
     fail(ErrorKind::argument, "the shape {} needs {} strides, not {}", to_string(shape), shape.size(), strides.size());
   }
-  if (element_count(shape) == 0) return {};
+  if (checked_count(shape, dtype) == 0) return {};
   Reach reach{0, size_of(dtype)};
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
     std::int64_t span = 0;
@@ -53,7 +62,7 @@ Array::Array(std::shared_ptr<Buffer> buffer, Device device, DType dtype, Shape s
       dtype_(dtype),
       shape_(std::move(shape)),
       strides_(std::move(strides)),
-      size_(element_count(shape_)),
+      size_(checked_count(shape_, dtype)),
       byte_offset_(size_ == 0 ? 0 : byte_offset) {}
 
 Array Array::empty(Shape shape, DType dtype, Device device, const Stream& stream) {

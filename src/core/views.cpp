@@ -84,7 +84,7 @@ Array Array::view_as_real() const {
   require_dtype(dtype_);
   Shape shape = shape_;
   Strides strides = strides_;
-  for (std::int64_t& stride : strides) stride *= 2;
+  for (int axis = 0; axis < ndim(); ++axis) strides[axis] = shape[axis] > 1 && size_ > 0 ? 2 * strides[axis] : 0;
   shape.push_back(2);
   strides.push_back(1);
   return {buffer_, device_, real_type(dtype_), std::move(shape), std::move(strides), byte_offset_};

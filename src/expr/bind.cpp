@@ -20,6 +20,7 @@ std::shared_ptr<const Expression> cached_expression(std::string_view text, const
   key.assign(std::to_string(text.size())).append(":").append(text);
   for (const auto& [name, array] : inputs) {
     key.append(" ").append(std::to_string(name.size())).append(":").append(name).append(to_string(array.dtype()));
+    if (array.is_conjugated()) key += '*';
   }
   for (const auto& [name, value, dtype, imaginary] : options.numbers) {
     key.append("=")
@@ -127,8 +128,9 @@ Binding bind(std::string_view text, const std::vector<NamedArray>& inputs, const
   Agreement agreement;
   binding.inputs.reserve(binding.expression->input_positions.size());
   for (const int position : binding.expression->input_positions) {
-    agreement.take(inputs[position].name, inputs[position].array);
-    binding.inputs.push_back(inputs[position].array);
+    const auto& [name, array] = inputs[position];
+    agreement.take(name, array);
+    binding.inputs.push_back(array.is_conjugated() ? array.conj() : array);
   }
   // Arrays that the text does not name count only when nothing else gives a shape, as in map("i", {{"x", x}}).
   if (binding.inputs.empty() && !options.shape && !options.out) {

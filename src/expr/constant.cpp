@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <complex>
 #include <optional>
 
 #include "core/fail.hpp"
@@ -91,6 +92,27 @@ double fold_reals(std::string_view symbol, double a, double b) {
   return std::copysign(std::round((a - rest) / b - (wrong_side ? 1 : 0)), a / b);
 }
 
+using Complex = std::complex<double>;
+
+Complex fold_complex(std::string_view symbol, Complex a, Complex b) {
+  if (symbol == "+") return a + b;
+  if (symbol == "-") return a - b;
+  if (symbol == "*") return a * b;
+  if (symbol == "/") {
+    if (b == 0.0) divides_by_zero();
+    return a / b;
+  }
+  if (symbol != "**") fail(ErrorKind::type, "'{}' takes real numbers, not complex ones", symbol);
+  if (a == 0.0 && (b.real() < 0 || b.imag() != 0)) divides_by_zero();
+  // Python multiplies small whole powers out, so that 1j**2 is exactly -1.
+  if (b.imag() != 0 || b.real() != std::trunc(b.real()) || std::abs(b.real()) > 100) return std::pow(a, b);
+  Complex power = 1;
+  for (auto bits = static_cast<unsigned>(std::abs(b.real())); bits != 0; bits >>= 1, a *= a) {
+    if (bits % 2 == 1) power *= a;
+  }
+  return b.real() < 0 ? 1.0 / power : power;
+}
+
 std::optional<Wide> read_digits(std::string_view digits, int base) {
   Wide value = 0;
   for (const char letter : digits) {
@@ -112,6 +134,7 @@ Wide greatest_of(DType integer_type) {
 bool Constant::fits(DType type) const { return integer >= least_of(type) && integer <= greatest_of(type); }
 
 DType Constant::own_type() const {
+  if (is_complex()) return DType::c128;
   if (kind != Kind::integer) return is_real() ? DType::f64 : DType::boolean;
   return integer > greatest_of(DType::i64) ? DType::u64 : DType::i64;
 }
@@ -137,6 +160,7 @@ Constant parse_number(std::string_view text) {
   const auto number = digits.substr(0, read);
   const auto rest = digits.substr(read);
   if (rest.empty()) return Constant::of_real(value);
+  if (rest == "j" || rest == "J") return Constant::of_complex(0, value);
   if (rest == "f") fail(ErrorKind::argument, "'{}' needs no suffix: a number takes the type of its array", text);
   if (rest[0] == '.' || rest.starts_with("e+") || rest.starts_with("e-") || number == "0") {
     fail(ErrorKind::argument, "'{}' is not a number", text);
@@ -145,12 +169,20 @@ Constant parse_number(std::string_view text) {
 }
 
 Constant fold(std::string_view symbol, const Constant& a) {
+  if (a.is_complex()) {
+    if (symbol == "~") fail(ErrorKind::type, "'~' takes an integer, not a complex number");
+    return symbol == "-" ? Constant::of_complex(-a.real, -a.imag) : a;
+  }
   if (symbol == "~" && a.is_real()) fail(ErrorKind::type, "'~' takes an integer, not a float");
   if (a.is_real()) return Constant::of_real(symbol == "-" ? -a.real : a.real);
   return Constant::of_integer(symbol == "~" ? ~a.integer : product(a.integer, symbol == "-" ? -1 : 1));
 }
 
 Constant fold(std::string_view symbol, const Constant& a, const Constant& b) {
+  if (a.is_complex() || b.is_complex()) {
+    const Complex value = fold_complex(symbol, {a.real, a.imag}, {b.real, b.imag});
+    return Constant::of_complex(value.real(), value.imag());
+  }
   const bool integers = !a.is_real() && !b.is_real();
   if (const auto answer = integers ? compared(symbol, a.integer, b.integer) : compared(symbol, a.real, b.real)) {
     return Constant::of_bool(*answer);

@@ -62,7 +62,7 @@ double cost_of(const Step& step) {
 }  // namespace
 
 bool Expression::uses(DType wanted) const {
-  return std::any_of(steps.begin(), steps.end(), [&](const Step& step) { return step.type == wanted; });
+  return std::any_of(steps.begin(), steps.end(), [&](const Step& step) { return real_type(step.type) == wanted; });
 }
 
 double Expression::cost() const {

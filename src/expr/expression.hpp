@@ -53,8 +53,9 @@ std::shared_ptr<const Expression> finish(Expression expression);
 /// An expression with its arrays.
 struct Binding {
   std::shared_ptr<const Expression> expression;
-  std::vector<Array> inputs;  ///< in the expression's order, each with its own shape
-  Shape shape;                ///< of the result
+  /// In the expression's order, each with its own shape. None is a conjugated view: the steps do the conjugating.
+  std::vector<Array> inputs;
+  Shape shape;  ///< of the result
   Device device;
   std::optional<Block> block;
 

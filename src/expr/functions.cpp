@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "core/fail.hpp"
+#include "expr/complex_rules.hpp"
 #include "expr/rules.hpp"
 
 namespace gridstride::expr {
@@ -14,24 +15,31 @@ struct Function {
   std::size_t arguments;
   int (*rule)(const Call&);
   Op op = Op::cast;
+  int (*on_complex)(const Call&) = nullptr;  ///< the rule where an argument is complex; without one, that is refused
 };
 
 constexpr Function functions[] = {
-    {{"add", "+"}, 2, rules::arithmetic, Op::add},
-    {{"subtract", "-"}, 2, rules::arithmetic, Op::subtract},
-    {{"multiply", "*"}, 2, rules::arithmetic, Op::multiply},
-    {{"divide", "true_divide", "/"}, 2, rules::divide},
+    {{"add", "+"}, 2, rules::arithmetic, Op::add, complex_rules::by_parts},
+    {{"subtract", "-"}, 2, rules::arithmetic, Op::subtract, complex_rules::by_parts},
+    {{"multiply", "*"}, 2, rules::arithmetic, Op::multiply, complex_rules::multiply},
+    {{"divide", "true_divide", "/"}, 2, rules::divide, Op::divide, complex_rules::divide},
     {{"floor_divide", "//"}, 2, rules::numeric, Op::floor_divide},
     {{"remainder", "mod", "%"}, 2, rules::numeric, Op::remainder},
     {{"fmod"}, 2, rules::numeric, Op::fmod},
-    {{"power", "pow", "**"}, 2, rules::power},
-    {{"square"}, 1, rules::square},
-    {{"negative", "-"}, 1, rules::arithmetic, Op::negative},
-    {{"positive", "+"}, 1, rules::positive},
-    {{"abs", "absolute"}, 1, rules::absolute},
+    {{"power", "pow", "**"}, 2, rules::power, Op::pow, complex_rules::power},
+    {{"square"}, 1, rules::square, Op::multiply, complex_rules::multiply},
+    {{"negative", "-"}, 1, rules::arithmetic, Op::negative, complex_rules::by_parts},
+    {{"positive", "+"}, 1, rules::positive, Op::cast, rules::positive},
+    {{"abs", "absolute"}, 1, rules::absolute, Op::hypot, complex_rules::absolute},
     {{"fabs"}, 1, rules::floating, Op::absolute},
     {{"sign"}, 1, rules::arithmetic, Op::sign},
     {{"copysign"}, 2, rules::floating, Op::copysign},
+
+    {{"real"}, 1, complex_rules::part, Op::real, complex_rules::part},
+    {{"imag"}, 1, complex_rules::part, Op::imag, complex_rules::part},
+    {{"conj", "conjugate"}, 1, complex_rules::conj, Op::negative, complex_rules::conj},
+    {{"angle"}, 1, complex_rules::angle, Op::atan2, complex_rules::angle},
+    {{"complex"}, 2, complex_rules::from_parts},
 
     {{"equal", "=="}, 2, rules::compare, Op::equal},
     {{"not_equal", "!="}, 2, rules::compare, Op::not_equal},
@@ -69,10 +77,10 @@ constexpr Function functions[] = {
     {{"round", "around"}, 1, rules::round},
     {{"round", "around"}, 2, rules::round},
 
-    {{"sqrt"}, 1, rules::floating, Op::sqrt},
+    {{"sqrt"}, 1, rules::floating, Op::sqrt, complex_rules::sqrt},
     {{"cbrt"}, 1, rules::floating, Op::cbrt},
     {{"hypot"}, 2, rules::floating, Op::hypot},
-    {{"exp"}, 1, rules::floating, Op::exp},
+    {{"exp"}, 1, rules::floating, Op::exp, complex_rules::exp},
     {{"exp2"}, 1, rules::floating, Op::exp2},
     {{"expm1"}, 1, rules::floating, Op::expm1},
     {{"log"}, 1, rules::floating, Op::log},
@@ -98,10 +106,6 @@ constexpr Function functions[] = {
     {{"degrees", "rad2deg"}, 1, rules::angle, Op::divide},
 };
 
-/// NumPy's name for the cast to each type, in the order of `real_dtypes`.
-constexpr std::string_view numpy_casts[] = {"bool",   "int8",   "int16",   "int32",    "int64",   "uint8",  "uint16",
-                                            "uint32", "uint64", "float16", "bfloat16", "float32", "float64"};
-
 /// Names from other languages, each with the one to use here.
 constexpr std::pair<std::string_view, std::string_view> foreign_names[] = {
     {"min", "minimum"}, {"max", "maximum"}, {"clamp", "clip"}, {"ln", "log"},     {"select", "where"},
@@ -114,17 +118,27 @@ bool is_called(const Function& function, std::string_view name) {
 }
 
 std::optional<DType> cast_called(std::string_view name) {
-  for (const DType type : real_dtypes) {
-    if (name == to_string(type) || name == numpy_casts[static_cast<int>(type)]) return type;
+  for (const DType type : all_dtypes) {
+    if (name == dtype_info(type).name || name == dtype_info(type).numpy_name) return type;
   }
   return std::nullopt;
+}
+
+int apply_rule(const Function& function, const Call& call) {
+  const DType type = call.common_type();
+  if (!is_complex(type)) return function.rule(call);
+  if (function.on_complex != nullptr) return function.on_complex(call);
+  fail(ErrorKind::type, "'{}' takes real numbers, not {}; take abs, real, imag or angle first", call.name,
+       to_string(type));
 }
 
 [[noreturn]] void refuse_unknown(std::string_view name) {
   if (std::find(std::begin(reductions), std::end(reductions), name) != std::end(reductions)) {
     fail(ErrorKind::argument, "'{}' needs a whole array, and an expression sees one element at a time", name);
   }
-  std::vector<std::string_view> known(std::begin(numpy_casts), std::end(numpy_casts));
+  std::vector<std::string_view> known;
+  known.reserve(dtype_table.size() + std::size(functions));
+  for (const DTypeInfo& type : dtype_table) known.push_back(type.numpy_name);
   for (const Function& function : functions) known.push_back(function.names[0]);
   std::string_view meant = closest(name, known);
   for (const auto& [foreign, ours] : foreign_names) meant = name == foreign ? ours : meant;
@@ -164,7 +178,7 @@ int call(StepBuilder& steps, std::string_view name, Values arguments) {
   }
   for (const Function& function : functions) {
     if (!is_called(function, name)) continue;
-    if (function.arguments == arguments.size()) return function.rule({steps, name, function.op, arguments});
+    if (function.arguments == arguments.size()) return apply_rule(function, {steps, name, function.op, arguments});
     wanted = function.arguments;
   }
   if (wanted == 0) refuse_unknown(name);

@@ -6,7 +6,7 @@
 /// The operations of a typed expression, under NumPy's names. Each is F(name, operands).
 // clang-format off
 #define GRIDSTRIDE_EXACT_OPERATIONS(F)                                                                             \
-  F(cast, 1) F(where, 3)                                                                                           \
+  F(cast, 1) F(where, 3) F(real, 1) F(imag, 1) F(complex, 2)                                                       \
   F(add, 2) F(subtract, 2) F(multiply, 2) F(divide, 2) F(floor_divide, 2) F(remainder, 2) F(fmod, 2) F(power, 2)   \
   F(negative, 1) F(absolute, 1) F(sign, 1) F(minimum, 2) F(maximum, 2) F(copysign, 2)                              \
   F(equal, 2) F(not_equal, 2) F(less, 2) F(less_equal, 2)                                                          \
@@ -26,7 +26,8 @@
 
 namespace gridstride::expr {
 
-/// `power` is for integers, and `pow` for floats.
+/// `power` is for integers, and `pow` for floats. `real` and `imag` take a complex value apart, and `complex` makes
+/// one: no other operation sees a complex type.
 enum class Op : std::uint8_t {
 #define GRIDSTRIDE_ENUMERATOR(name, operands) name,
   GRIDSTRIDE_OPERATIONS(GRIDSTRIDE_ENUMERATOR)

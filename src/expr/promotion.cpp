@@ -13,12 +13,14 @@ DType common_type(const StepBuilder& steps, Values values) {
   DType type = DType::boolean;
   for (const bool floats : {true, false}) {
     for (const Value& value : values) {
-      if (value.step && is_float(steps.type(*value.step)) == floats) type = promote(type, steps.type(*value.step));
+      if (value.step && is_inexact(steps.type(*value.step)) == floats) type = promote(type, steps.type(*value.step));
     }
   }
   for (const Value& value : values) {
     if (value.is_integer_constant() && type == DType::boolean) type = DType::i64;
-    if (value.constant && value.constant->is_real() && !is_float(type)) type = DType::f64;
+    if (value.constant && value.constant->is_real() && !is_inexact(type)) type = DType::f64;
+    if (value.constant && value.constant->is_complex())
+      type = is_inexact(type) ? promote(type, DType::c64) : DType::c128;
   }
   return type;
 }
@@ -34,6 +36,11 @@ DType float_type(const StepBuilder& steps, Values values) {
 int convert(StepBuilder& steps, const Value& value, DType type) {
   if (value.step) return steps.cast(*value.step, type);
   const Constant& constant = *value.constant;
+  if (is_complex(type)) {
+    const int real = steps.real(constant.real, real_type(type));
+    return steps.complex(real, steps.real(constant.imag, real_type(type)));
+  }
+  if (constant.is_complex()) return steps.cast(settle(steps, value), type);
   if (is_float(type)) return steps.real(constant.real, type);
   if (type == DType::boolean) return steps.integer(constant.real != 0 ? 1 : 0, type);
   if (constant.is_real()) {

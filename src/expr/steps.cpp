@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "core/fail.hpp"
 #include "core/visit.hpp"
 
 namespace gridstride::expr {
@@ -51,7 +52,27 @@ int StepBuilder::apply(Op op, std::initializer_list<int> operands) {
 }
 
 int StepBuilder::cast(int step, DType type) {
-  return type == steps_[step].type ? step : add({.op = Op::cast, .type = type, .from = {step}});
+  const DType from = steps_[step].type;
+  if (type == from) return step;
+  if (is_complex(type)) {
+    const DType half = real_type(type);
+    const int re = cast(is_complex(from) ? part(Op::real, step) : step, half);
+    return complex(re, is_complex(from) ? cast(part(Op::imag, step), half) : real(0, half));
+  }
+  if (is_complex(from)) {
+    fail(ErrorKind::type, "a cast from {} to {} would drop the imaginary part; take abs, real, imag or angle first",
+         to_string(from), to_string(type));
+  }
+  return add({.op = Op::cast, .type = type, .from = {step}});
+}
+
+int StepBuilder::complex(int real, int imag) {
+  return add({.op = Op::complex, .type = promote(type(real), DType::c64), .from = {real, imag}});
+}
+
+int StepBuilder::part(Op op, int step) {
+  if (steps_[step].op == Op::complex) return steps_[step].from[op == Op::real ? 0 : 1];
+  return add({.op = op, .type = real_type(type(step)), .from = {step}});
 }
 
 int StepBuilder::integer(std::uint64_t value, DType type) {

@@ -39,11 +39,16 @@ class StepBuilder {
   int add(const Step& step);
   /// The result has the type of the last operand, or is bool for a test.
   int apply(Op op, std::initializer_list<int> operands);
-  /// Returns `step` itself if it has that type.
+  /// Returns `step` itself if it has that type. Refuses to drop an imaginary part.
   int cast(int step, DType type);
   /// An integer wraps to the type's width.
   int integer(std::uint64_t value, DType type);
   int real(double value, DType type);
+
+  /// The complex value with these parts, which are both f32 or both f64.
+  int complex(int real, int imag);
+  /// Op::real or Op::imag of a complex value. Of one that was made from parts, it is that part.
+  int part(Op op, int step);
 
   DType type(int step) const { return steps_[step].type; }
   const Steps& steps() const { return steps_; }

@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "core/fail.hpp"
+#include "expr/complex_rules.hpp"
 #include "expr/functions.hpp"
 #include "expr/parse.hpp"
 #include "expr/tokens.hpp"
@@ -87,7 +88,8 @@ class Typer {
   }
 
   Value number(const NamedNumber& given) {
-    const Value plain{.constant = std::visit([](auto value) { return constant_of(value); }, given.value)};
+    const Constant real = std::visit([](auto value) { return constant_of(value); }, given.value);
+    const Value plain{.constant = given.imaginary ? Constant::of_complex(real.real, *given.imaginary) : real};
     return given.dtype ? Value{.step = convert(steps_, plain, *given.dtype)} : plain;
   }
 
@@ -100,7 +102,8 @@ class Typer {
       used.push_back(position);
       expression_.input_types.push_back(type);
     }
-    return steps_.add({Op::input, type, {}, place});
+    const int stored = steps_.add({Op::input, type, {}, place});
+    return inputs_[position].array.is_conjugated() ? conjugate(steps_, stored) : stored;
   }
 
   [[noreturn]] void refuse_unknown(std::string_view name) const {

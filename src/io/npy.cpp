@@ -14,7 +14,7 @@ constexpr std::int64_t max_header_bytes = mib;
 
 /// NumPy's code without its byte order, such as "f4".
 std::string type_code(DType dtype) {
-  const char kind = dtype == DType::boolean ? 'b' : is_float(dtype) ? 'f' : is_signed_integer(dtype) ? 'i' : 'u';
+  const char kind = "biufc"[static_cast<int>(dtype_info(dtype).kind)];
   return fmt::format("{}{}", kind, size_of(dtype));
 }
 
@@ -25,7 +25,8 @@ std::string_view unsupported_kind(char kind) {
     case 'S':
     case 'a': return "strings";
     case 'V': return "records or opaque bytes";
-    case 'c': return "complex numbers";
+    case 'f':
+    case 'c': return "long doubles";
     case 'M': return "dates";
     case 'm': return "time spans";
     default: return "values of an unknown type";
@@ -111,12 +112,13 @@ class HeaderParser {
     const std::string_view descr = string();
     const std::string_view code = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
     header_.layout.byte_order = descr.starts_with('>') ? std::endian::big : std::endian::little;
-    for (const DType dtype : real_dtypes) {
+    for (const DType dtype : all_dtypes) {
       header_.layout.dtype = dtype;
       if (dtype != DType::bf16 && code == type_code(dtype)) return;
     }
-    input_.fail("it holds {} (NumPy type {}); save it as bool, integers or floats of up to 64 bits",
-                unsupported_kind(code.empty() ? '\0' : code[0]), quoted(descr));
+    input_.fail(
+        "it holds {} (NumPy type {}); save it as bool, integers, floats of up to 64 bits, complex64 or complex128",
+        unsupported_kind(code.empty() ? '\0' : code[0]), quoted(descr));
   }
 
   const Input& input_;

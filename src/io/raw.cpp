@@ -75,7 +75,8 @@ class RawSource final : public Source {
     const std::int64_t count = bytes / size_of(dtype);
     if (shape && count < wanted) fail_cut_short(input_, *shape, dtype, bytes_read());
     require_whole_values(bytes_read());
-    if (byte_order_ != std::endian::native) swap_bytes(values, count, size_of(dtype));
+    const std::int64_t word = size_of(real_type(dtype));
+    if (byte_order_ != std::endian::native) swap_bytes(values, count * size_of(dtype) / word, word);
     if (dtype == DType::boolean) {
       for (auto& byte : std::span(static_cast<std::uint8_t*>(values), count)) byte = byte != 0 ? 1 : 0;
     }

@@ -69,6 +69,8 @@ std::string format_asked_for(const std::string& path, const SaveOptions& options
 
 void save(const std::string& path, const Array& array, const SaveOptions& options) {
   const Writer& writer = writer_for(path, options);
+  if (writer.write_image != nullptr)
+    require_real(array.dtype(), fmt::format("{}: a .{} image", path, writer.extension));
   const Array host = array.to(Device::cpu()).contiguous();
   Output output(path, io::spelled(options.warn, options.spelling));
   if (writer.write_image != nullptr) {

@@ -38,6 +38,7 @@ Summary summarize_values(std::span<T> values) {
 }  // namespace
 
 Summary summarize(const Array& array) {
+  require_real(array.dtype(), "a summary or a picture");
   const Array host = array.to(Device::cpu()).contiguous();
   return visit(host.dtype(), [&]<class T>() { return summarize_values(host.values<T>()); });
 }

@@ -33,6 +33,9 @@ Stream stream_at_source(Device from, Device into, const Stream& stream) {
 
 void copy(const Array& from, const Array& into, const Stream& stream) {
   const Array source = from.broadcast_to(into.shape());
+  if (!is_complex(into.dtype()) && is_complex(from.dtype())) {
+    require_real(from.dtype(), fmt::format("a cast to {}", to_string(into.dtype())));
+  }
   if (into.size() == 0) return;
   if (source.dtype() == into.dtype() && source.is_contiguous() && into.is_contiguous() && !source.overlaps(into)) {
     copy_bytes(source, into, stream);

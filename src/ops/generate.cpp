@@ -102,9 +102,16 @@ T across_range(double position) {
   return static_cast<T>((above_least >> (64 - 8 * sizeof(T))) + std::numeric_limits<T>::min());
 }
 
+/// Both parts of each element come from one real generator.
+Array in_pairs(Array (*generate)(const Shape&, DType, std::uint64_t), const Shape& shape, DType dtype,
+               std::uint64_t seed) {
+  return generate({element_count(shape), 2}, real_type(dtype), seed).view(dtype).reshape(shape);
+}
+
 }  // namespace
 
 Array full(const Shape& shape, DType dtype, double value) {
+  if (is_complex(dtype)) return full(shape, real_type(dtype), value).astype(dtype);
   return visit(dtype, [&]<class T>() {
     if constexpr (is_integer(dtype_of<T>())) {
       const double whole = std::trunc(value);
@@ -116,10 +123,12 @@ Array full(const Shape& shape, DType dtype, double value) {
 }
 
 Array iota(const Shape& shape, DType dtype) {
+  if (is_complex(dtype)) return iota(shape, real_type(dtype)).astype(dtype);
   return visit(dtype, [&]<class T>() { return tabulate<T>(shape, [](std::int64_t n) { return static_cast<T>(n); }); });
 }
 
 Array random(const Shape& shape, DType dtype, std::uint64_t seed) {
+  if (is_complex(dtype)) return in_pairs(random, shape, dtype, seed);
   return visit(dtype, [&]<class T>() {
     return tabulate<T>(shape, [words = RandomWords(seed)](std::int64_t n) {
       // No more bits than the type holds, so that nothing rounds up to 1.
@@ -133,6 +142,7 @@ Array random(const Shape& shape, DType dtype, std::uint64_t seed) {
 }
 
 Array normal(const Shape& shape, DType dtype, std::uint64_t seed) {
+  if (is_complex(dtype)) return in_pairs(normal, shape, dtype, seed);
   static const Ziggurat ziggurat;
   return visit(dtype, [&]<class T>() {
     return tabulate<T>(shape, [words = RandomWords(seed)](std::int64_t n) {

@@ -18,12 +18,17 @@ using expr::Op;
 
 Scalar element(const Array& array, std::int64_t flat) {
   const std::int64_t offset = offset_of(flat, array.shape(), array.strides());
-  return read_scalar(static_cast<const char*>(array.data()) + offset * size_of(array.dtype()), array.dtype());
+  Scalar value = read_scalar(static_cast<const char*>(array.data()) + offset * size_of(array.dtype()), array.dtype());
+  if (array.is_conjugated()) value.imag = -value.imag;
+  return value;
+}
+
+bool identical(double a, double b) {
+  return std::isnan(a) ? std::isnan(b) : a == b && std::signbit(a) == std::signbit(b);
 }
 
 bool identical(const Scalar& a, const Scalar& b) {
-  if (std::isnan(a.real)) return std::isnan(b.real);
-  return a.whole == b.whole && a.real == b.real && std::signbit(a.real) == std::signbit(b.real);
+  return a.whole == b.whole && identical(a.real, b.real) && identical(a.imag, b.imag);
 }
 
 /// 8 ulp, and 1 for the 16-bit floats, which are computed in f32. Infinity counts as the float after the largest.
@@ -40,6 +45,10 @@ bool near(double got, double wanted, DType type) {
 }
 
 std::string text_of(const Scalar& value, DType type) {
+  if (is_complex(type)) {
+    return fmt::format("{}{}{}j", text_of(value, real_type(type)), std::signbit(value.imag) ? '-' : '+',
+                       text_of({.real = std::abs(value.imag)}, real_type(type)));
+  }
   if (!is_float(type)) return fmt::format("{}", value.whole);
   return type == DType::f64 ? fmt::format("{}", value.real) : fmt::format("{}", static_cast<float>(value.real));
 }

@@ -132,6 +132,11 @@ double function_of(Op op, double a, double b) {
 }  // namespace
 
 Scalar read_scalar(const void* address, DType type) {
+  if (is_complex(type)) {
+    const DType part = real_type(type);
+    return {.real = read_scalar(address, part).real,
+            .imag = read_scalar(static_cast<const char*>(address) + size_of(part), part).real};
+  }
   if (type == DType::boolean) return {.whole = *static_cast<const std::uint8_t*>(address) != 0 ? 1 : 0};
   return visit(type, [&]<class T>() {
     T value{};
@@ -147,6 +152,8 @@ Scalar read_scalar(const void* address, DType type) {
 Scalar compute(Op op, DType from, DType to, const Scalar& a, const Scalar& b, const Scalar& c) {
   if (op == Op::cast) return cast(a, from, to);
   if (op == Op::where) return a.whole != 0 ? b : c;
+  if (op == Op::real || op == Op::imag) return {.real = op == Op::real ? a.real : a.imag};
+  if (op == Op::complex) return {.real = a.real, .imag = b.real};
   if (is_comparison(op))
     return {.whole = (is_float(from) ? holds(op, a.real, b.real) : holds(op, a.whole, b.whole)) ? 1 : 0};
   if (!is_float(to)) return wrapped(on_integers(op, a.whole, b.whole, 8 * size_of(to)), to);

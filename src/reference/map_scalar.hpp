@@ -10,6 +10,7 @@ namespace gridstride::reference {
 struct Scalar {
   __int128 whole = 0;
   double real = 0;
+  double imag = 0;
 };
 
 /// The element of type `type` at `address`.

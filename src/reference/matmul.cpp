@@ -5,6 +5,7 @@
 #include <cmath>
 #include <limits>
 #include <mutex>
+#include <utility>
 
 #include "core/layout.hpp"
 #include "core/parallel.hpp"
@@ -28,6 +29,30 @@ std::vector<double> gather(const Array& anywhere) {
     }
   });
   return values;
+}
+
+/// The same with two values an element: the real part, then the imaginary.
+std::vector<double> gather_parts(const Array& array) {
+  const bool has_parts = is_complex(array.dtype());
+  const std::vector<double> stored =
+      gather(has_parts ? (array.is_conjugated() ? array.conj() : array).view_as_real() : array);
+  std::vector<double> parts(2 * array.size());
+  for (std::int64_t i = 0; i < array.size(); ++i) {
+    parts[2 * i] = stored[has_parts ? 2 * i : i];
+    if (has_parts) parts[2 * i + 1] = array.is_conjugated() ? -stored[2 * i + 1] : stored[2 * i + 1];
+  }
+  return parts;
+}
+
+/// Follows each row of `n` complex numbers by i times itself, which is what the left factor's imaginary part weighs.
+std::vector<double> with_turned_rows(const std::vector<double>& parts, std::int64_t n) {
+  std::vector<double> rows;
+  rows.reserve(2 * parts.size());
+  for (auto row = parts.begin(); row != parts.end(); row += 2 * n) {
+    rows.insert(rows.end(), row, row + 2 * n);
+    for (std::int64_t j = 0; j < n; ++j) rows.insert(rows.end(), {-row[2 * j + 1], row[2 * j]});
+  }
+  return rows;
 }
 
 struct Format {
@@ -95,30 +120,35 @@ Strides matrix_steps(const Array& operand, const Shape& batch) {
 template <class Wide>
 Verdict compare(const Array& a, const Array& b, const Array& product, DType sums_type) {
   const std::int64_t m = a.ndim() > 1 ? a.shape(-2) : 1;
-  const std::int64_t n = b.ndim() > 1 ? b.shape(-1) : 1;
-  const std::int64_t k = a.shape(-1);
+  // Each part of a complex element is a real sum of twice as many terms.
+  const std::int64_t parts = is_complex(product.dtype()) ? 2 : 1;
+  const std::int64_t n = parts * (b.ndim() > 1 ? b.shape(-1) : 1);
+  const std::int64_t k = parts * a.shape(-1);
   const Shape batch(product.shape().begin(), product.shape().end() - (a.ndim() > 1 ? 1 : 0) - (b.ndim() > 1 ? 1 : 0));
   const Strides a_steps = matrix_steps(a, batch);
   const Strides b_steps = matrix_steps(b, batch);
-  const std::vector<double> left = gather(a);
-  const std::vector<double> right = gather(b);
-  const std::vector<double> got = gather(product);
-  const Tolerance tolerance{format_of(sums_type), format_of(product.dtype()), static_cast<double>(k)};
+  const std::vector<double> left = parts == 2 ? gather_parts(a) : gather(a);
+  const std::vector<double> right = parts == 2 ? with_turned_rows(gather_parts(b), n / 2) : gather(b);
+  const std::vector<double> got = parts == 2 ? gather_parts(product) : gather(product);
+  const Tolerance tolerance{format_of(sums_type), format_of(real_type(product.dtype())), static_cast<double>(k)};
 
   Verdict verdict;
-  std::int64_t first = product.size();
+  std::int64_t first = std::ssize(got);
   std::mutex mutex;
-  parallel_for(product.size() / n, [&](std::int64_t row, int) {
+  parallel_for(std::ssize(got) / n, [&](std::int64_t row, int) {
     const RowSums<Wide> sums(left.data() + (offset_of(row / m, batch, a_steps) * m + row % m) * k,
                              right.data() + offset_of(row / m, batch, b_steps) * k * n, k, n);
-    for (std::int64_t j = 0, flat = row * n; j < n; ++j, ++flat) {
+    for (std::int64_t j = 0, flat = row * n, last_wrong = -1; j < n; ++j, ++flat) {
       if (tolerance.admits(got[flat], sums.exact[j], sums.size[j])) continue;
       const std::scoped_lock lock(mutex);
-      ++verdict.wrong;
+      if (std::exchange(last_wrong, flat / parts) != flat / parts) ++verdict.wrong;
       if (flat > first) continue;
       first = flat;
-      verdict.first = fmt::format("{} = {}, not {} within {:.3g}", format_index(flat, product.shape()), got[flat],
-                                  static_cast<double>(sums.exact[j]),
+      verdict.first = fmt::format("{}{} = {}, not {} within {:.3g}", format_index(flat / parts, product.shape()),
+                                  parts == 1      ? ""
+                                  : flat % 2 == 0 ? ".real"
+                                                  : ".imag",
+                                  got[flat], static_cast<double>(sums.exact[j]),
                                   static_cast<double>(tolerance.bound(sums.exact[j], sums.size[j])));
     }
   });
@@ -132,9 +162,12 @@ Verdict verify_matmul(const Array& a, const Array& b, const Array& product) {
     return {std::max<std::int64_t>(element_count(shape), 1),
             fmt::format("the shape {}, not {}", to_string(product.shape()), to_string(shape))};
   }
+  if (is_complex(promote(a.dtype(), b.dtype())) && !is_complex(product.dtype())) {
+    return {std::max<std::int64_t>(product.size(), 1), fmt::format("{}, not complex", to_string(product.dtype()))};
+  }
   if (product.size() == 0) return {};
-  return product.dtype() == DType::f64 ? compare<long double>(a, b, product, DType::f64)
-                                       : compare<double>(a, b, product, DType::f32);
+  return real_type(product.dtype()) == DType::f64 ? compare<long double>(a, b, product, DType::f64)
+                                                  : compare<double>(a, b, product, DType::f32);
 }
 
 }  // namespace gridstride

@@ -13,10 +13,11 @@ using Ints = std::vector<int>;
 
 TEST(DTypes, PromoteAsInNumPy) {
   using enum DType;
-  const std::vector<std::array<DType, 3>> cases{{boolean, i8, i8}, {i8, u8, i16},  {i16, u8, i16},   {i8, u32, i64},
-                                                {i64, u64, f64},   {u8, f16, f16}, {i16, f16, f32},  {i32, f32, f64},
-                                                {u16, f32, f32},   {u8, u64, u64}, {f16, bf16, f32}, {i8, bf16, bf16},
-                                                {bf16, f32, f32}};
+  const std::vector<std::array<DType, 3>> cases{
+      {boolean, i8, i8}, {i8, u8, i16},    {i16, u8, i16},   {i8, u32, i64},      {i64, u64, f64},
+      {u8, f16, f16},    {i16, f16, f32},  {i32, f32, f64},  {u16, f32, f32},     {u8, u64, u64},
+      {f16, bf16, f32},  {i8, bf16, bf16}, {bf16, f32, f32}, {boolean, c64, c64}, {i16, c64, c64},
+      {i32, c64, c128},  {bf16, c64, c64}, {f64, c64, c128}, {c64, c128, c128}};
   for (const auto& [a, b, wanted] : cases) {
     EXPECT_EQ(promote(a, b), wanted) << to_string(a) << " " << to_string(b);
     EXPECT_EQ(promote(b, a), wanted);

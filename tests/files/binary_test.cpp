@@ -47,7 +47,7 @@ TEST_F(Files, AnyNonzeroByteIsTrue) {
 TEST_F(Files, NpyRefusesOtherTypesByName) {
   EXPECT_TRUE(refuses_bytes(npy_of("'|O'", "(1,)"), "Python objects"));
   EXPECT_TRUE(refuses_bytes(npy_of("'<U3'", "(1,)"), "strings"));
-  EXPECT_TRUE(refuses_bytes(npy_of("'<c8'", "(1,)"), "complex numbers"));
+  EXPECT_TRUE(refuses_bytes(npy_of("'<c32'", "(1,)"), "long doubles"));
   EXPECT_TRUE(refuses_bytes(npy_of("'<M8[s]'", "(1,)"), "dates"));
   EXPECT_TRUE(refuses_bytes(npy_of("[('a', '<f4')]", "(1,)"), "records"));
 }
@@ -87,8 +87,8 @@ TEST_F(Files, AnyViewSurvivesNpyAndRaw) {
   for_all(150, [&](Draw& draw) {
     Shape shape(draw.integer(0, 4));
     for (std::int64_t& extent : shape) extent = draw.integer(0, 5);
-    Array array = random(shape, draw.one_of(real_dtypes), draw.bits());
-    if (array.ndim() > 1 && draw.flag()) array = array.transpose().flip(0);
+    Array array = random(shape, draw.one_of(all_dtypes), draw.bits());
+    if (array.ndim() > 1 && draw.flag()) array = array.transpose().flip(0).conj();
     if (draw.flag())
       return same_bits(load_bytes(saved("a.raw", array), {.raw = RawOptions{array.dtype(), array.shape()}}), array);
     return same_bits(load_bytes(saved("a.npy", array)),

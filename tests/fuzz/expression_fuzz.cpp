@@ -9,8 +9,8 @@ using namespace gridstride;
 /// One array of each type, named a to m.
 std::vector<NamedArray> inputs() {
   std::vector<NamedArray> named;
-  named.reserve(real_dtypes.size());
-  for (const DType type : real_dtypes) {
+  named.reserve(all_dtypes.size());
+  for (const DType type : all_dtypes) {
     named.push_back({std::string(1, static_cast<char>('a' + static_cast<int>(type))), Array::empty({1}, type)});
   }
   return named;

@@ -207,6 +207,21 @@ TEST_P(MapLayouts, PastTwoToThe32Elements) {
   }
 }
 
+TEST_P(MapLayouts, ComplexViewsMayBeConjugated) {
+  for_all(device().is_cpu() || device().info().is_gpu ? 40 : 3, [&](Draw& draw) {
+    const ScopedSetting path("map_path", draw.one_of({"", "strided", "tiled"}));
+    const auto view = [&](const Shape& shape, DType type) {
+      const Array values = any_view(draw, shape, type, device());
+      return draw.flag() ? values.conj() : values;
+    };
+    const Shape shape = any_shape(draw);
+    const std::vector<NamedArray> inputs{{"x", view(shape, draw.one_of({c64, c128}))},
+                                         {"y", view(broadcastable_to(draw, shape), draw.one_of({c64, c128, f32, u8}))}};
+    const MapOptions options{.out = view(shape, draw.one_of({c64, c128}))};
+    return verified(verify_map("x * y", inputs, map("x * y", inputs, options), options));
+  });
+}
+
 GRIDSTRIDE_ON_EACH_DEVICE(MapLayouts);
 
 TEST(MapEvaluator, FillsAnyRangeAndNoMore) {
@@ -242,9 +257,11 @@ using MapWithNvrtc = WithNvrtc;
 
 TEST_F(MapWithNvrtc, BothKernelsCompileForEachArchitecture) {
   const std::vector<NamedArray> inputs{{"x", iota({64, 64}, f16).transpose()}, {"n", iota({64}, i32)}};
+  const std::vector<NamedArray> complex_inputs{{"z", iota({64, 64}, c128).transpose().conj()}, {"w", iota({64}, c64)}};
   for (const int arch : {75, 80, 90}) {
     for (const MapPath path : {MapPath::packed, MapPath::tiled}) {
       EXPECT_TRUE(compiles(program_for("bf16(sqrt(x) + n // 3 + row)", inputs, path), arch));
+      EXPECT_TRUE(compiles(program_for("sqrt(z) / exp(w)", complex_inputs, path), arch));
     }
     EXPECT_TRUE(compiles({"backends/cuda/index/kernels/index.cu"}, arch));
   }

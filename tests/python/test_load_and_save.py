@@ -42,8 +42,8 @@ def test_tables_and_bare_values(tmp_path):
 
 
 def test_what_only_numpy_reads_and_writes_still_works(tmp_path):
-    gs.save(tmp_path / "complex.npy", [1j])
-    assert_same(gs.load(tmp_path / "complex.npy"), np.array([1j]))
+    gs.save(tmp_path / "text.npy", ["word"])
+    assert_same(gs.load(tmp_path / "text.npy"), np.array(["word"]))
     np.savez(tmp_path / "several", a=[1])
     assert gs.load(tmp_path / "several.npz")["a"] == [1]
     file = io.BytesIO()

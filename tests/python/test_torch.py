@@ -138,7 +138,7 @@ def test_odd_tensors(place, monkeypatch):
     assert torch.equal(gs.map("x * x", x=brain), brain * brain)
     assert gs.histogram(brain, "sqrt")[0].tolist() == [1, 1]
     assert gs.histogram(brain, 1, (brain.min(), brain.max()))[1].tolist() == [1.5, 300]
-    for odd in (torch.eye(2).to_sparse(), torch.ones(2, dtype=torch.complex64), torch.ones(2, dtype=torch.float8_e5m2)):
+    for odd in (torch.eye(2).to_sparse(), torch.ones(2, dtype=torch.float8_e5m2)):
         with pytest.raises(TypeError):
             gs.map("x", x=odd.to(place))
         with pytest.raises(TypeError):

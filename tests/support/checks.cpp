@@ -34,6 +34,10 @@ AssertionResult same_bits(const Array& got, const Array& wanted) {
   if (a.size() == 0 || (a.is_contiguous() && b.is_contiguous() && std::memcmp(a.data(), b.data(), a.bytes()) == 0)) {
     return AssertionSuccess();
   }
+  if (is_complex(a.dtype())) {
+    const auto parts = [](const Array& z) { return (z.is_conjugated() ? z.contiguous() : z).view_as_real(); };
+    return same_bits(parts(a), parts(b));
+  }
   return visit(a.dtype(), [&]<class T>() {
     for (std::int64_t i = 0; i < a.size(); ++i) {
       const T* x = a.data<T>() + offset_of(i, a.shape(), a.strides());

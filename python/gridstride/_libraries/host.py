@@ -12,6 +12,9 @@ def _export(array: np.ndarray[Any, Any]) -> _native.Array:
 
 
 def _is_regular(array: np.ndarray[Any, Any]) -> bool:
+    # NumPy aligns a complex number only as it does each part.
+    if array.dtype.kind == "c" and any(step % array.itemsize for step in (array.ctypes.data, *array.strides)):
+        return False
     return array.dtype.isnative and array.flags.aligned
 
 

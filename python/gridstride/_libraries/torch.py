@@ -41,6 +41,8 @@ class Torch(Library):
         if self.tensors is not None:
             return tensor
         try:
+            if tensor.is_conj():
+                return _native.Array(torch.utils.dlpack.to_dlpack(tensor.conj())).conj()
             return _native.Array(torch.utils.dlpack.to_dlpack(tensor))
         except (BufferError, RuntimeError) as error:
             raise TypeError(f"{name} has no plain memory to read: {error}") from error

@@ -90,6 +90,16 @@ DEVICE u32 kept_wide(u32 value) {
     return nearly_whole == 0 ? copysign((T)0, a / b) : whole + (T)(nearly_whole - whole > (T)0.5f); \
   }
 
+#define DEFINE_COMPLEX_OPERATIONS(C, T) \
+  DEVICE T op_real_##C(C z) { return z.x; } \
+  DEVICE T op_imag_##C(C z) { return z.y; } \
+  DEVICE C op_complex_##T(T real, T imag) { \
+    C z; \
+    z.x = real; \
+    z.y = imag; \
+    return z; \
+  }
+
 DEFINE_UNSIGNED_OPERATIONS(u8, u32)
 DEFINE_UNSIGNED_OPERATIONS(u16, u32)
 DEFINE_UNSIGNED_OPERATIONS(u32, u32)
@@ -99,8 +109,10 @@ DEFINE_SIGNED_OPERATIONS(i16, u32)
 DEFINE_SIGNED_OPERATIONS(i32, u32)
 DEFINE_SIGNED_OPERATIONS(i64, u64)
 DEFINE_FLOAT_OPERATIONS(f32)
+DEFINE_COMPLEX_OPERATIONS(c64, f32)
 #ifdef HAS_F64
 DEFINE_FLOAT_OPERATIONS(f64)
+DEFINE_COMPLEX_OPERATIONS(c128, f64)
 
 // PoCL's exp overflows a little before the largest f64.
 DEVICE f64 op_exp_f64(f64 x) { return !HAS_PTX && x > 709 ? exp(x - 1) * 2.718281828459045 : exp(x); }

@@ -39,6 +39,12 @@ typedef u8 boolean;
 typedef u16 f16;
 typedef u16 bf16;
 
+// These are storage too: an expression computes on their parts.
+typedef float2 c64;
+#ifdef HAS_F64
+typedef double2 c128;
+#endif
+
 #if HAS_PTX
 DEVICE f32 f32_from_f16(f16 x) {
   f32 wide;

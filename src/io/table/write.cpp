@@ -12,6 +12,7 @@ namespace gridstride {
 namespace {
 
 constexpr int longest_number = 32;
+constexpr int longest_element = 2 * longest_number + 2;
 
 double read_back(const char* begin, const char* end) {
   double value = 0;
@@ -55,7 +56,21 @@ char* write_number(char* at, T value) {
 
 using NumberWriter = char* (*)(char* at, const void* values, std::int64_t index);
 
-NumberWriter number_writer(DType dtype) {
+/// As 1.5-2j, which Python's `complex` reads.
+template <class T, int sign>
+char* write_complex(char* at, const void* values, std::int64_t index) {
+  const T* const parts = static_cast<const T*>(values) + 2 * index;
+  at = write_number(at, parts[0]);
+  *at++ = std::signbit(sign * parts[1]) && !std::isnan(parts[1]) ? '-' : '+';
+  at = write_number(at, std::abs(parts[1]));
+  *at++ = 'j';
+  return at;
+}
+
+NumberWriter number_writer(const Array& array) {
+  const DType dtype = array.dtype();
+  if (dtype == DType::c64) return array.is_conjugated() ? write_complex<float, -1> : write_complex<float, 1>;
+  if (dtype == DType::c128) return array.is_conjugated() ? write_complex<double, -1> : write_complex<double, 1>;
   return visit(dtype, []<class T>() -> NumberWriter {
     return [](char* at, const void* values, std::int64_t index) {
       return write_number(at, static_cast<const T*>(values)[index]);
@@ -70,9 +85,9 @@ std::string format_element(const Array& array, std::int64_t flat) {
     fail(ErrorKind::argument, "format_element: {} on {} has no element {} on the CPU", describe(array),
          array.device().id(), flat);
   }
-  std::array<char, longest_number> text{};
+  std::array<char, longest_element> text{};
   return {text.data(),
-          number_writer(array.dtype())(text.data(), array.data(), offset_of(flat, array.shape(), array.strides()))};
+          number_writer(array)(text.data(), array.data(), offset_of(flat, array.shape(), array.strides()))};
 }
 
 void io::write_table(Output& output, const Array& array, char delimiter) {
@@ -82,14 +97,14 @@ void io::write_table(Output& output, const Array& array, char delimiter) {
     output.warn("a table has two axes, so {} was written as {}x{}", to_string(array.shape()), array.size() / width,
                 width);
   }
-  const NumberWriter write = number_writer(array.dtype());
+  const NumberWriter write = number_writer(array);
   const void* const values = array.data();
   std::vector<char> text(64 * kib);
   char* at = text.data();
   for (std::int64_t i = 0; i < array.size(); ++i) {
     at = write(at, values, i);
     *at++ = (i + 1) % width == 0 ? '\n' : delimiter;
-    if (i + 1 == array.size() || text.data() + text.size() - at <= longest_number) {
+    if (i + 1 == array.size() || text.data() + text.size() - at <= longest_element) {
       output.write({text.data(), at});
       at = text.data();
     }

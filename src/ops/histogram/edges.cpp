@@ -142,6 +142,7 @@ void check_bins(const Bins& bins) {
     fail(ErrorKind::argument, "histogram: edges, a range and bincount each set the bins; give only one of them");
   }
   if (bins.edges) {
+    require_real(bins.edges->dtype(), "histogram: an edge");
     if (bins.edges->ndim() != 1 || bins.edges->size() < 2) {
       fail(ErrorKind::argument, "histogram: the edges must be a list of two or more values, not {}",
            describe(*bins.edges));

@@ -60,6 +60,8 @@ BoundSamples::BoundSamples(const Samples& batch, const Queue& queue) : piece_(ba
   if (batch.weights) weights_ = batch.weights->to(queue.device, queue.stream);
 
   batch.expressions.empty() ? bind_arrays(inputs) : bind_expressions(batch.expressions, inputs, queue.device);
+  for (const Dimension& dimension : dimensions_) require_real(dimension.type, "histogram");
+  if (weights_) require_real(weights_->dtype(), "histogram: a weight");
   if (piece_) check_piece();
 }
 

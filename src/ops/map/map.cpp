@@ -117,6 +117,13 @@ void check_writable(const Array& out) {
 }  // namespace
 
 Array map(std::string_view expression, const std::vector<NamedArray>& inputs, const MapOptions& options) {
+  if (options.out && options.out->is_conjugated()) {
+    MapOptions stored = options;
+    stored.out = options.out->conj();
+    map(expression, inputs, stored);
+    copy(*options.out, *stored.out, options.stream);
+    return *options.out;
+  }
   LaunchCache cache(expression, inputs, options);
   if (std::optional<Array> result = cache.relaunch()) return *std::move(result);
 

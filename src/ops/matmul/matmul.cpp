@@ -8,6 +8,7 @@
 #include "backends/plans/matmul.hpp"
 #include "core/fail.hpp"
 #include "core/layout.hpp"
+#include "ops/matmul/complex.hpp"
 
 namespace gridstride {
 namespace {
@@ -60,6 +61,7 @@ MatmulPlan simplified(MatmulPlan plan) {
 
 /// All four have two axes or more, and the type that the product is computed in.
 void multiply(const Array& a, const Array& b, const Array& c, const Array& addend, const MatmulOptions& options) {
+  if (is_complex(c.dtype())) return multiply_complex(a, b, c, addend, options);
   const Queue queue{c.device(), options.stream};
   MatmulPlan plan{element_of(a),
                   element_of(b),
@@ -110,7 +112,7 @@ void check_out(const Array& out, const Shape& shape, Device device) {
   if (out.device() != device) {
     fail(ErrorKind::argument, "matmul: the inputs are on {}, and out is on {}", device.id(), out.device().id());
   }
-  if (!is_float(out.dtype())) fail(ErrorKind::type, "matmul: out must hold floats, not {}", to_string(out.dtype()));
+  if (!is_inexact(out.dtype())) fail(ErrorKind::type, "matmul: out must hold floats, not {}", to_string(out.dtype()));
   for (int axis = 0; axis < out.ndim() && out.size() > 0; ++axis) {
     if (out.shape(axis) > 1 && out.stride(axis) == 0) {
       fail(ErrorKind::argument, "matmul: out repeats its elements along axis {}, so it cannot hold the product", axis);
@@ -161,7 +163,8 @@ Shape matmul_shape(const Shape& a, const Shape& b) {
 
 DType matmul_dtype(DType a, DType b, std::optional<DType> cast) {
   const DType given = cast.value_or(promote(a, b));
-  return is_float(given) ? given : DType::f64;
+  if (cast && !is_complex(*cast)) require_real(promote(a, b), fmt::format("matmul: a cast to {}", to_string(*cast)));
+  return is_inexact(given) ? given : DType::f64;
 }
 
 Array matmul(const Array& a, const Array& b, const MatmulOptions& options) {
@@ -178,8 +181,11 @@ Array matmul(const Array& a, const Array& b, const MatmulOptions& options) {
 
   const DType given = options.dtype.value_or(promote(a.dtype(), b.dtype()));
   const DType type = matmul_dtype(a.dtype(), b.dtype(), options.dtype);
-  const DType working = type == DType::f64 ? DType::f64 : DType::f32;
+  const DType working = promote(type, DType::f32);
   Array result = options.out ? *options.out : queue.empty(shape, type);
+  if (is_complex(type) && !is_complex(result.dtype())) {
+    fail(ErrorKind::type, "matmul: the product is {}, and out holds {}", to_string(type), to_string(result.dtype()));
+  }
   if (result.size() == 0) return result;
 
   const auto operand = [&](const Array& input) {

@@ -18,7 +18,7 @@ void matmul_in_slabs(const StreamedArray& a, const Array& b, const StreamedArray
 
   const Device device = options.device.value_or(b.device());
   const Array right = b.to(device, options.stream);
-  const bool writes_in_place = result.device() == device && is_float(result.dtype());
+  const bool writes_in_place = result.device() == device && is_inexact(result.dtype());
   walk_slabs(walk, slabs, device, [&](const Slab& /*slab*/, const std::vector<Array>& parts) {
     MatmulOptions each{.dtype = options.dtype, .precision = options.precision, .stream = options.stream};
     if (writes_in_place) each.out = parts[1];

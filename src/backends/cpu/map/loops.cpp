@@ -62,6 +62,27 @@ template <class T> HWY_INLINE T trunc(T a) { return std::trunc(a); }
 template <class T> HWY_INLINE T rint(T a) { return std::nearbyint(a); }
 // clang-format on
 
+template <class T, int part>
+void take_part(const void* pairs, const void* /*second*/, const void* /*third*/, void* out, std::int64_t count) {
+  for (std::int64_t group = 0; group < count; group += loop_group) {
+    INDEPENDENT_ELEMENTS
+    for (std::int64_t k = 0; k < loop_group; ++k) {
+      static_cast<T*>(out)[group + k] = static_cast<const T*>(pairs)[2 * (group + k) + part];
+    }
+  }
+}
+
+template <class T>
+void interleave(const void* re, const void* im, const void* /*third*/, void* out, std::int64_t count) {
+  for (std::int64_t group = 0; group < count; group += loop_group) {
+    INDEPENDENT_ELEMENTS
+    for (std::int64_t k = 0; k < loop_group; ++k) {
+      static_cast<T*>(out)[2 * (group + k)] = static_cast<const T*>(re)[group + k];
+      static_cast<T*>(out)[2 * (group + k) + 1] = static_cast<const T*>(im)[group + k];
+    }
+  }
+}
+
 template <class T>
 HWY_INLINE T absolute(T a) {
   if constexpr (std::is_floating_point_v<T>) return std::abs(a);
@@ -258,6 +279,9 @@ Loop loop_for(Op op) {
       CASE(ceil, T);
       CASE(trunc, T);
       CASE(rint, T);
+      case Op::real: return take_part<T, 0>;
+      case Op::imag: return take_part<T, 1>;
+      case Op::complex: return interleave<T>;
       default: return nullptr;
     }
   }
@@ -284,7 +308,7 @@ template <class T>
 using Working = std::conditional_t<ShortFloat<T> || std::is_same_v<T, bool>, std::uint8_t, T>;
 
 Loop pick_arithmetic(Op op, DType operands) {
-  return visit(operands, [&]<class T>() { return loop_for<Working<T>>(op); });
+  return visit(real_type(operands), [&]<class T>() { return loop_for<Working<T>>(op); });
 }
 
 Loop pick_cast(DType from, DType to) {

@@ -97,7 +97,8 @@ void copy_layer(const std::byte* from, std::byte* into, const Patch& patch, std:
   const auto copy = size == 1   ? copy_rectangle<std::uint8_t>
                     : size == 2 ? copy_rectangle<std::uint16_t>
                     : size == 4 ? copy_rectangle<std::uint32_t>
-                                : copy_rectangle<std::uint64_t>;
+                    : size == 8 ? copy_rectangle<std::uint64_t>
+                                : copy_lines<16>;
   copy(from, from_view ? view : block, into, from_view ? block : view, turned ? patch.cols : patch.rows,
        turned ? patch.rows : patch.cols);
 }
