@@ -19,6 +19,7 @@ struct Convert {
     writer.check();
     const auto new_dtype = dtype.empty() ? std::nullopt : std::optional(parse_dtype(dtype));
     const auto new_shape = shape.empty() ? std::nullopt : std::optional(parse_shape(shape));
+    reader.read_text_as(new_dtype, TableOptions::Cast::always);
     Array array = reader.read(source);
     if (new_dtype) array = array.astype(*new_dtype);
     if (new_shape) array = array.reshape(*new_shape);

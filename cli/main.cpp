@@ -8,8 +8,10 @@
 
 #include "common/command.hpp"
 #include "common/interrupts.hpp"
+#include "common/messages.hpp"
 #include "common/spelling.hpp"
 #include "gridstride/kernel.hpp"
+#include "gridstride/memory.hpp"
 
 namespace gridstride::cli {
 namespace {
@@ -32,13 +34,13 @@ Status run(int count, char** words) {
   try {
     const Status status = parse_and_run(commands(), count, words);
     if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return status;
-    fmt::print(stderr, "error: cannot write to standard output: {}\n", std::strerror(errno));
+    tell("error: cannot write to standard output: {}\n", std::strerror(errno));
   } catch (const std::bad_alloc&) {
-    std::fputs("error: too little memory\n", stderr);
+    tell("error: too little memory: {}\n", to_string(memory_limit()));
   } catch (const Error& error) {
-    std::fprintf(stderr, "error: %s\n", error.message().text(flag_spelling()).c_str());
+    tell("error: {}\n", error.message().text(flag_spelling()));
   } catch (const std::exception& error) {
-    std::fprintf(stderr, "error: %s\n", error.what());
+    tell("error: {}\n", error.what());
   }
   return Status::could_not_run;
 }
@@ -47,6 +49,7 @@ Status run(int count, char** words) {
 }  // namespace gridstride::cli
 
 int main(int count, char** words) {
+  gridstride::cli::reserve_standard_streams();
   // A closed pipe ends the program quietly, even under a parent that ignores the signal.
   std::signal(SIGPIPE, SIG_DFL);
   // A file size limit then fails the write, with a message, instead of killing the process.

@@ -56,10 +56,13 @@ struct MapCommand {
   ArrayWriter writer;
 
   std::vector<NamedArray> read_inputs() {
+    std::vector<std::string> names(arrays.size());
+    std::ranges::transform(arrays, names.begin(), [](const std::string& word) { return split_input(word).first; });
+    reader.expect_names(names);
     std::vector<NamedArray> inputs;
     for (const std::string& word : arrays) {
       const auto [name, source] = split_input(word);
-      inputs.push_back({name, reader.read(source)});
+      inputs.push_back({name, reader.open_named(name, source).read_all()});
     }
     return inputs;
   }
@@ -70,6 +73,7 @@ struct MapCommand {
     MapOptions options;
     if (!shape.empty()) options.shape = parse_shape(shape);
     if (!dtype.empty()) options.dtype = parse_dtype(dtype);
+    reader.read_text_as(options.dtype, TableOptions::Cast::if_needed);
     std::vector<NamedArray> inputs = read_inputs();
 
     const MapSummary summary = summarize_map(expression, inputs, options);

@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
+#include <map>
 #include <memory>
 #include <nlohmann/json.hpp>
 
@@ -39,9 +39,7 @@ Array page_of(Array array, std::int64_t page) {
 }
 
 double parse_bound(const std::string& word) {
-  double bound = 0;
-  const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), bound);
-  if (error == std::errc() && end == word.data() + word.size()) return bound;
+  if (const std::optional<double> bound = parse_real(word)) return *bound;
   throw Error(ErrorKind::argument, fmt::format("--range takes two numbers, not '{}'", word));
 }
 
@@ -85,6 +83,8 @@ struct Show {
   Status run() {
     if (output == "-") throw Error(ErrorKind::argument, "show prints its summary, so -o needs a file");
     if (!output.empty()) check_savable(output);
+    check_distinct(output, file_of(source), "the array to show");
+    reader.skip_text_columns();
     ChunkReader file = reader.open(source);
     const Array array = file.read_all();
     require_real(array.dtype(), "show");
@@ -98,13 +98,15 @@ struct Show {
     }
     const std::string format = file.format().empty() ? "" : fmt::format(" ({})", file.format());
     fmt::print("{}{}: {}\n{}\n", printable(source), format, describe(array), summary_text(array));
-    const bool is_table = file.format() == "text" && array.ndim() == 2 && array.shape(1) <= most_columns_described;
-    if (is_table) describe_columns(array, file.column_names());
+    const std::int64_t columns = (array.ndim() == 2 ? array.shape(1) : 1) + std::ssize(file.text_columns());
+    const bool is_table =
+        file.format() == "text" && columns > 1 && (columns <= most_columns_described || !file.text_columns().empty());
+    if (is_table) describe_columns(array.reshape({array.shape(0), -1}), file);
 
     if (auto screen = terminal(); screen && output.empty() && array.size() > 0) {
       if (page_count(array) > 1)
         fmt::print("page {} of 0 to {}; --page picks another\n", page.value_or(0), page_count(array) - 1);
-      screen->height -= is_table ? static_cast<int>(array.shape(1)) + 1 : 1;
+      screen->height -= is_table ? static_cast<int>(columns) + 1 : 1;
       if (is_table || shown.size() <= most_values_as_numbers) {
         print_excerpt(shown, *screen);
       } else {
@@ -118,15 +120,22 @@ struct Show {
     Json object{{"format", file.format()}, {"dtype", to_string(array.dtype())}, {"shape", array.shape()}};
     object.update(summary_to_json(array));
     if (!file.column_names().empty()) object["columns"] = file.column_names();
+    for (const auto& [position, name] : file.text_columns()) {
+      object["text_columns"].push_back({{"number", position + 1}, {"name", name}});
+    }
     if (!output.empty()) object["output"] = output;
     print_json(object);
   }
 
-  static void describe_columns(const Array& table, const std::vector<std::string>& names) {
-    for (std::int64_t column = 0; column < table.shape(1); ++column) {
-      const std::string name =
-          names.empty() || names[column].empty() ? fmt::format("column {}", column + 1) : printable(names[column]);
-      fmt::print("  {}: {}\n", name, summary_text(table.select(1, column)));
+  static void describe_columns(const Array& table, const ChunkReader& file) {
+    const std::map<std::int64_t, std::string>& texts = file.text_columns();
+    for (std::int64_t column = 0, read = 0; column < table.shape(1) + std::ssize(texts); ++column) {
+      const bool is_text = texts.contains(column);
+      const std::string name = is_text                       ? texts.at(column)
+                               : file.column_names().empty() ? ""
+                                                             : file.column_names()[read];
+      fmt::print("  {}: {}\n", name.empty() ? fmt::format("column {}", column + 1) : printable(name),
+                 is_text ? "text, which was not read" : summary_text(table.select(1, read++)));
     }
   }
 

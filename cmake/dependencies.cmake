@@ -8,12 +8,11 @@ find_package(Threads QUIET)
 if(PkgConfig_FOUND)
   pkg_check_modules(native IMPORTED_TARGET libhwy sleef libxxhash libpng libtiff-4>=4.5 libturbojpeg)
 endif()
-find_library(PTHREADPOOL_LIBRARY pthreadpool)
 find_library(CSV_LIBRARY csv)
 
 # pip installs no system packages, so one message has to say how to get them all.
 foreach(found CLI11_FOUND FastFloat_FOUND fmt_FOUND nlohmann_json_FOUND OpenCL_FOUND Threads_FOUND native_FOUND
-    PTHREADPOOL_LIBRARY CSV_LIBRARY)
+    CSV_LIBRARY)
   if(NOT ${found})
     file(STRINGS ${PROJECT_SOURCE_DIR}/scripts/packages.txt packages REGEX "^build ")
     list(TRANSFORM packages REPLACE "^build " "")
@@ -25,4 +24,4 @@ endforeach()
 
 set(gridstride_dependencies
   FastFloat::fast_float fmt::fmt nlohmann_json::nlohmann_json OpenCL::OpenCL PkgConfig::native Threads::Threads
-  ${PTHREADPOOL_LIBRARY} ${CSV_LIBRARY} ${CMAKE_DL_LIBS})
+  ${CSV_LIBRARY} ${CMAKE_DL_LIBS})

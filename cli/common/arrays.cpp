@@ -5,8 +5,6 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
-#include <cmath>
 #include <nlohmann/json.hpp>
 #include <utility>
 
@@ -70,54 +68,7 @@ std::uint64_t seed_for(std::int64_t seed, std::uint64_t argument) {
   return static_cast<std::uint64_t>(seed) + argument * golden_ratio;
 }
 
-/// "1,2,3", or with brackets, which may nest.
-Array parse_list(const std::string& text) {
-  const std::string bracketed = text.starts_with('[') ? text : "[" + text + "]";
-  const auto depth = bracketed.find_first_not_of("[ ");
-  const std::size_t axes = std::ranges::count(bracketed.substr(0, depth), '[');
-  if (std::cmp_greater(axes, max_dimensions)) refuse(fmt::format("an array has at most {} axes", max_dimensions));
-  std::vector<double> values;
-  Shape shape(axes);
-  std::vector<std::int64_t> open;  // the items so far in each list that has not closed
-  bool wants_item = true;
-  for (const char *at = bracketed.c_str(), *const end = at + bracketed.size(); at < end;) {
-    bool fits = true;
-    if (*at == ' ') {
-      ++at;
-    } else if (*at == '[') {
-      fits = wants_item && open.size() < axes;
-      open.push_back(0);
-      ++at;
-    } else if (wants_item) {
-      const auto [stop, error] = std::from_chars(at + (*at == '+' ? 1 : 0), end, values.emplace_back());
-      fits = error == std::errc() && open.size() == axes;
-      if (fits) ++open.back();
-      at = stop;
-      wants_item = false;
-    } else if (*at == ']' && !open.empty()) {
-      std::int64_t& extent = shape[open.size() - 1];
-      if (extent != 0 && extent != open.back())
-        refuse(fmt::format("one row has {} items and another {}", extent, open.back()));
-      extent = open.back();
-      open.pop_back();
-      if (!open.empty()) ++open.back();
-      ++at;
-    } else {
-      fits = *at++ == ',' && !open.empty();
-      wants_item = true;
-    }
-    if (!fits || (at == end && !open.empty())) refuse("write a list as 1,2,3 or as [[1,2],[3,4]]");
-  }
-  return Array::of(values).reshape(shape);
-}
-
 }  // namespace
-
-bool is_list(const std::string& word) {
-  const bool has_form = word.starts_with('[') || word.find(',') != std::string::npos;
-  return has_form && word.find_first_not_of("0123456789+-.,[] eEinfa") == std::string::npos &&
-         word.find_first_of("0123456789") != std::string::npos && access(word.c_str(), F_OK) != 0;
-}
 
 bool is_generator(std::string_view word) {
   return std::ranges::any_of(generators, [&](std::string_view prefix) { return word.starts_with(prefix); });
@@ -125,6 +76,11 @@ bool is_generator(std::string_view word) {
 
 bool names_array(const std::string& word) {
   return is_generator(word) || word.starts_with("raw:") || word == "-" || access(word.c_str(), F_OK) == 0;
+}
+
+std::string file_of(const std::string& source) {
+  if (is_generator(source) || is_list(source)) return "";
+  return source.starts_with("raw:") ? source.substr(source.find(':', 4) + 1) : source;
 }
 
 void ArrayReader::add_to(Command& command) {
@@ -135,6 +91,8 @@ void ArrayReader::add_to(Command& command) {
   command.option("--decimal", decimal_, "A table's decimal mark").one_of({".", ","});
   command.option("--header", header_, "Whether a table's first row names its columns").one_of({"yes", "no"});
   command.option("--skip-lines", skip_lines_, "Pass over this many lines above a table");
+  command.option("--palette", palette_, "Read a palette image's colours (the default), or its stored values")
+      .one_of({"colors", "indices"});
 }
 
 TableOptions ArrayReader::table_options(const std::vector<std::string>& columns) const {
@@ -160,21 +118,53 @@ Array ArrayReader::generate(const std::string& source) {
 }
 
 ChunkReader ArrayReader::open(const std::string& source, ChunkReader::Order order) {
-  return open(source, table_options(columns_), order);
+  return open(source, typed(table_options(columns_)), order);
+}
+
+void ArrayReader::expect_names(const std::vector<std::string>& names) {
+  const auto is_name = [&](const std::string& column) { return std::ranges::count(names, column) > 0; };
+  names_pick_columns_ = std::ranges::all_of(columns_, is_name);
+}
+
+ChunkReader ArrayReader::open_named(const std::string& name, const std::string& source) {
+  const bool has_own_column = names_pick_columns_ && std::ranges::count(columns_, name) > 0;
+  ChunkReader file =
+      open(source, typed(table_options(has_own_column ? std::vector{name} : columns_)), ChunkReader::Order::row_major);
+  const bool gets_several = !has_own_column && columns_.size() > 1 && file.format() == "text";
+  if (gets_several && given_several_columns_.insert(name).second && given_several_columns_.size() == 2) {
+    warn(fmt::format("{} and {} each hold all {} columns of --column; to give each array one, name it after its column",
+                     *given_several_columns_.begin(), *given_several_columns_.rbegin(), columns_.size()));
+  }
+  return file;
+}
+
+TableOptions ArrayReader::typed(TableOptions table) const {
+  table.dtype = dtype_;
+  table.cast = cast_;
+  table.skip_text_columns = skips_text_columns_;
+  return table;
 }
 
 ChunkReader ArrayReader::open_columns(const std::string& source, const std::vector<std::string>& columns) {
   return open(source, table_options(columns), ChunkReader::Order::row_major);
 }
 
+Array ArrayReader::read_edges(const std::string& source) {
+  TableOptions table = table_options({});
+  table.dtype = DType::i64;
+  table.cast = TableOptions::Cast::if_needed;
+  return open(source, table, ChunkReader::Order::row_major).read_all();
+}
+
 ChunkReader ArrayReader::open(const std::string& source, const TableOptions& table, ChunkReader::Order order) {
   if (is_generator(source)) return ChunkReader(naming(source, [&] { return generate(source); }));
-  if (is_list(source)) return ChunkReader(naming(source, [&] { return parse_list(source); }));
+  if (is_list(source)) return ChunkReader(naming(source, [&] { return parse_list(source, table); }));
   if (is_generator(source + ":") && !names_array(source)) {
     refuse(
         fmt::format("{0}: there is no such file; a generator is written {0}:TYPE:SHAPE, as in {0}:f32:100x64", source));
   }
   LoadOptions options{.table = table, .warn = warn, .spelling = flag_spelling()};
+  if (!palette_.empty()) options.palette = palette_ == "indices" ? Palette::indices : Palette::colors;
   std::string_view path = source;
   if (source.starts_with("raw:")) {
     take_until(path, ':');
@@ -241,37 +231,6 @@ nlohmann::ordered_json ArrayWriter::to_json(const Array& result) const {
     json["output"] = path_;
   }
   return json;
-}
-
-namespace {
-
-/// The elements from `next` on, as lists that nest from `axis` inwards.
-template <class T>
-nlohmann::ordered_json nest(const T*& next, const Shape& shape, std::size_t axis) {
-  if (axis < shape.size()) {
-    auto list = nlohmann::ordered_json::array();
-    for (std::int64_t i = 0; i < shape[axis]; ++i) list.push_back(nest(next, shape, axis + 1));
-    return list;
-  }
-  const T value = *next++;
-  if (std::isfinite(value)) return value;
-  return std::isnan(value) ? "nan" : value > T{} ? "inf" : "-inf";
-}
-
-template <class T>
-nlohmann::ordered_json nest_as(const Array& array) {
-  const Array values = array.astype(dtype_of<T>()).contiguous();
-  const T* next = values.data<T>();
-  return nest(next, values.shape(), 0);
-}
-
-}  // namespace
-
-nlohmann::ordered_json values_to_json(const Array& array) {
-  if (is_complex(array.dtype())) return nest_as<double>(array.contiguous().view_as_real());
-  if (array.dtype() == DType::boolean) return nest_as<bool>(array);
-  if (array.dtype() == DType::u64) return nest_as<std::uint64_t>(array);
-  return is_float(array.dtype()) ? nest_as<double>(array) : nest_as<std::int64_t>(array);
 }
 
 }  // namespace gridstride::cli

@@ -3,10 +3,13 @@
 #include <cstdint>
 #include <nlohmann/json_fwd.hpp>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "common/command.hpp"
+#include "common/json.hpp"
+#include "common/list.hpp"
 #include "gridstride/io.hpp"
 #include "gridstride/plot.hpp"
 
@@ -16,11 +19,11 @@ namespace gridstride::cli {
 /// Whether `word` starts as a generator does: zeros:, ones:, empty:, iota:, random: or normal:.
 bool is_generator(std::string_view word);
 
-/// Whether `word` is numbers written out, as 1,2,3 or [[1,2],[3,4]], and not the name of a file.
-bool is_list(const std::string& word);
-
 /// Whether `word` is a generator, a raw source, standard input or a file that exists.
 bool names_array(const std::string& word);
+
+/// The path that an ARRAY argument reads. Empty for a generator or a list.
+std::string file_of(const std::string& source);
 
 class ArrayReader {
  public:
@@ -34,7 +37,19 @@ class ArrayReader {
   /// The same source, to be read piece by piece.
   ChunkReader open(const std::string& source, ChunkReader::Order order = ChunkReader::Order::row_major);
 
-  /// The same, with these columns of a table in place of those of --column.
+  /// For a command with NAME=ARRAY arguments. If each --column is one of `names`, an array gets only its namesake.
+  void expect_names(const std::vector<std::string>& names);
+  ChunkReader open_named(const std::string& name, const std::string& source);
+
+  /// From now on, text is read as this type, which it has none of by itself.
+  void read_text_as(std::optional<DType> dtype, TableOptions::Cast cast) { dtype_ = dtype, cast_ = cast; }
+
+  void skip_text_columns() { skips_text_columns_ = true; }
+
+  /// Every column, and as integers if f64 would round them.
+  Array read_edges(const std::string& source);
+
+  /// As `open`, with these columns of a table in place of those of --column, and always as f64.
   ChunkReader open_columns(const std::string& source, const std::vector<std::string>& columns);
 
   /// Each --column, as given.
@@ -43,6 +58,7 @@ class ArrayReader {
  private:
   Array generate(const std::string& source);
   TableOptions table_options(const std::vector<std::string>& columns) const;
+  TableOptions typed(TableOptions table) const;
   ChunkReader open(const std::string& source, const TableOptions& table, ChunkReader::Order order);
 
   std::vector<std::string> columns_;
@@ -51,6 +67,12 @@ class ArrayReader {
   std::string header_;
   std::optional<std::int64_t> skip_lines_;
   std::optional<std::int64_t> seed_;
+  std::string palette_;
+  std::optional<DType> dtype_;
+  TableOptions::Cast cast_ = TableOptions::Cast::always;
+  bool skips_text_columns_ = false;
+  bool names_pick_columns_ = false;
+  std::set<std::string> given_several_columns_;
   std::uint64_t arrays_read_ = 0;
   bool read_standard_input_ = false;
 };
@@ -92,8 +114,5 @@ void print_array(const Array& array);
 
 /// Prints as much of a CPU array as fits the screen, and returns whether any was left out.
 bool print_excerpt(const Array& array, const Screen& screen);
-
-/// A CPU array as nested lists. JSON has no NaN or infinity, so those become "nan", "inf" and "-inf".
-nlohmann::ordered_json values_to_json(const Array& array);
 
 }  // namespace gridstride::cli

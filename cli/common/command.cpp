@@ -6,7 +6,9 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 #include <charconv>
+#include <cmath>
 
+#include "common/messages.hpp"
 #include "gridstride/error.hpp"
 #include "gridstride/shape.hpp"
 
@@ -105,6 +107,16 @@ void refuse_unknown_option(const CLI::App& app, const std::vector<Listing>& comm
 
 }  // namespace
 
+std::optional<double> parse_real(std::string_view word) {
+  const std::size_t mark = word.find('^');
+  double base = 0;
+  int exponent = 0;
+  if (!parse_number(word.substr(0, mark), base)) return std::nullopt;
+  if (mark == std::string_view::npos) return base;
+  if (!parse_number(word.substr(mark + 1), exponent)) return std::nullopt;
+  return std::copysign(std::pow(std::abs(base), exponent), base);
+}
+
 Option& Option::required() {
   option_->required();
   return *this;
@@ -150,7 +162,8 @@ Option Command::option(const std::string& names, std::optional<std::int64_t>& ta
 
 Option Command::option(const std::string& names, std::optional<double>& target, const std::string& help) {
   const auto take = [&target, names](const std::string& word) {
-    if (!parse_number(word, target.emplace())) refuse_value(names, "a number", word);
+    target = parse_real(word);
+    if (!target) refuse_value(names, "a number", word);
   };
   return Option(add_word(*app_, names, help, take)->type_name("X"));
 }
@@ -168,7 +181,7 @@ Option Command::option(const std::string& names, std::vector<std::string>& targe
 
 void Command::examples(const std::string& text) { app_->footer("Examples:\n" + text); }
 
-void warn(const std::string& message) { fmt::print(stderr, "warning: {}\n", message); }
+void warn(const std::string& message) { tell("warning: {}\n", message); }
 
 Status parse_and_run(const std::vector<Listing>& commands, int count, char** words) {
   CLI::App app("Data-parallel work on any GPU or CPU.", "gridstride");

@@ -4,6 +4,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace CLI {
@@ -73,6 +74,9 @@ Action define_histogram(Command& command);
 Action define_index(Command& command);
 Action define_map(Command& command);
 Action define_matmul(Command& command);
+
+/// A number such as 0.5, 1e6 or 2^16. A minus applies to the whole power.
+std::optional<double> parse_real(std::string_view word);
 
 /// Prints "warning: ..." to standard error.
 void warn(const std::string& message);

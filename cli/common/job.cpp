@@ -5,6 +5,7 @@
 #include <chrono>
 #include <nlohmann/json.hpp>
 
+#include "common/messages.hpp"
 #include "gridstride/error.hpp"
 
 namespace gridstride::cli {
@@ -77,7 +78,7 @@ void Job::verify(const std::function<Verdict()>& compare) {
 
 Status Job::finish() const { return finish(Json::object()); }
 
-Status Job::finish(const Json& own) const {
+Status Job::finish(const Json& own, std::string_view more) const {
   const double total = seconds_since_start();
   const double rate =
       kernel_.median > 0 ? (counts_operations_ ? work_.operations / 1e12 : work_.bytes / 1e9) / kernel_.median : 0;
@@ -93,27 +94,24 @@ Status Job::finish(const Json& own) const {
                   {"total", total}}},
                 {counts_operations_ ? "tflops" : "gigabytes_per_second", rate}};
     if (own.is_object()) report.update(own);
-    print_json(report);
+    print_json(report, more);
   }
   // The result comes first, also when both streams go to one place.
   std::fflush(stdout);
   if (options_.time && !options_.json) {
-    fmt::print(stderr, "device    {}, {}\npath      {}\n", device_.id(), device_.info().name, path_);
-    fmt::print(stderr, "start-up  {}\ncompile   {}\ncopies    {}\n", format_seconds(startup_seconds_),
-               format_seconds(compile_seconds_), format_seconds(transfer_seconds_));
-    fmt::print(stderr, "kernel    {}, {:.4g} {} ({})\ntotal     {}\n", format_seconds(kernel_.median), rate,
-               counts_operations_ ? "TFLOP/s" : "GB/s",
-               kernel_.runs == 1 ? "one run" : fmt::format("median of {} runs", kernel_.runs), format_seconds(total));
+    tell("device    {}, {}\npath      {}\n", device_.id(), device_.info().name, path_);
+    tell("start-up  {}\ncompile   {}\ncopies    {}\n", format_seconds(startup_seconds_),
+         format_seconds(compile_seconds_), format_seconds(transfer_seconds_));
+    tell("kernel    {}, {:.4g} {} ({})\ntotal     {}\n", format_seconds(kernel_.median), rate,
+         counts_operations_ ? "TFLOP/s" : "GB/s",
+         kernel_.runs == 1 ? "one run" : fmt::format("median of {} runs", kernel_.runs), format_seconds(total));
   }
   if (verdict_ && !verdict_->ok()) {
-    fmt::print(stderr, "error: {} of the elements differ from the reference; the first is {}\n", verdict_->wrong,
-               verdict_->first);
+    tell("error: {} of the elements differ from the reference; the first is {}\n", verdict_->wrong, verdict_->first);
     return Status::found_fault;
   }
-  if (verdict_ && !options_.json) fmt::print(stderr, "verified  the result agrees with the reference\n");
+  if (verdict_ && !options_.json) tell("verified  the result agrees with the reference\n");
   return Status::done;
 }
-
-void print_json(const Json& object) { fmt::print("{}\n", object.dump(-1, ' ', false, Json::error_handler_t::replace)); }
 
 }  // namespace gridstride::cli

@@ -1,18 +1,16 @@
 #pragma once
 
 #include <functional>
-#include <nlohmann/json_fwd.hpp>
 #include <optional>
 #include <string>
 
 #include "common/command.hpp"
+#include "common/json.hpp"
 #include "gridstride/array.hpp"
 #include "gridstride/timing.hpp"
 #include "gridstride/verdict.hpp"
 
 namespace gridstride::cli {
-
-using Json = nlohmann::ordered_json;
 
 /// The options that every computing command has.
 struct JobOptions {
@@ -45,9 +43,9 @@ class Job {
   /// Calls `compare` under --verify.
   void verify(const std::function<Verdict()>& compare);
 
-  /// Under --json, prints one object: the common keys, then `own`. Otherwise prints what --verify and --time
-  /// found to standard error.
-  Status finish(const Json& own) const;
+  /// Under --json, prints one object: the common keys, then `own`, then those of the object in `more`. Otherwise
+  /// prints what --verify and --time found to standard error.
+  Status finish(const Json& own, std::string_view more = "{}") const;
   Status finish() const;
 
  private:
@@ -64,8 +62,5 @@ class Job {
 };
 
 double seconds_since_start();
-
-/// Prints one line of JSON to standard output. Bytes that are not UTF-8 become U+FFFD.
-void print_json(const Json& object);
 
 }  // namespace gridstride::cli

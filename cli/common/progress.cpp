@@ -4,14 +4,15 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdio>
+
+#include "common/messages.hpp"
 
 namespace gridstride::cli {
 
 Progress::Progress(std::string label, std::int64_t total) : label_(std::move(label)), total_(total) {}
 
 Progress::~Progress() {
-  if (shown_) std::fprintf(stderr, "\r%70s\r", "");
+  if (shown_) write_to_standard_error('\r' + std::string(70, ' ') + '\r');
 }
 
 void Progress::show(std::int64_t done) {
@@ -26,8 +27,8 @@ void Progress::show(std::int64_t done) {
       total_ == 0 ? ""
                   : fmt::format(" [{:<{}}] {:3}%", std::string(part * width / total_, '#'), width, part * 100 / total_);
   const double gigabytes = static_cast<double>(done) / 1e9;
-  fmt::print(stderr, "\r{}{} {:.1f} GB, {:.2f} GB/s ", label_, bar, gigabytes,
-             gigabytes / std::chrono::duration<double>(now - start_).count());
+  write_to_standard_error(fmt::format("\r{}{} {:.1f} GB, {:.2f} GB/s ", label_, bar, gigabytes,
+                                      gigabytes / std::chrono::duration<double>(now - start_).count()));
 }
 
 }  // namespace gridstride::cli

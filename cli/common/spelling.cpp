@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cctype>
 
+#include "gridstride/plot.hpp"
+
 namespace gridstride::cli {
 namespace {
 
@@ -19,12 +21,14 @@ const char* flag_of(Advice::Option option) {
     case define: return "-D NAME=VALUE";
     case delimiter: return "--delimiter";
     case device: return "--device";
+    case dtype: return "--dtype";
     case format: return "--format";
     case grid: return "--grid";
     case header: return "--header";
     case include_dir: return "-I";
     case kernel: return "--kernel";
     case normalize: return "--normalize";
+    case palette: return "--palette";
     case relative_tolerance: return "--rtol";
     case shared_bytes: return "--shared";
     case size: return "--size";
@@ -67,6 +71,13 @@ std::string shell_word(const std::string& word) {
   const auto is_plain = [](unsigned char c) {
     return std::isalnum(c) != 0 || c >= 0x80 || std::string_view("_+-=:,./").find(c) != std::string::npos;
   };
+  if (printable(word) != word) {
+    // Bash's and zsh's own quotes, in which any byte can be written out.
+    std::string escaped = "$'";
+    for (const unsigned char c : word)
+      escaped += c < 0x80 && is_plain(c) ? std::string(1, c) : fmt::format("\\x{:02x}", c);
+    return escaped + "'";
+  }
   if (!word.empty() && std::ranges::all_of(word, is_plain)) return word;
   std::string result = "'";
   for (const char c : word) result += c == '\'' ? "'\\''" : std::string(1, c);

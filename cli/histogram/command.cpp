@@ -80,7 +80,8 @@ Histogram add_saved(const std::string& path, const Histogram& result, bool edges
     return add_saved_histogram(
         path, result, {.require_edges = edges_came_from_data, .load = {.warn = warn, .spelling = flag_spelling()}});
   } catch (const HistogramMismatch& mismatch) {
-    if (mismatch.cause() == HistogramMismatch::Cause::other) throw;
+    if (mismatch.cause() == HistogramMismatch::Cause::other || mismatch.cause() == HistogramMismatch::Cause::density)
+      throw;
     refuse(fmt::format("cannot add to {}: {}", path,
                        mismatch.cause() == HistogramMismatch::Cause::fractions
                            ? "it holds fractions, so it was made with --weights or --density"
@@ -128,7 +129,7 @@ struct HistogramCommand {
     if (!earlier.empty()) result = add_saved(earlier, result, needs_range);
 
     deliver(result, labels(inputs.front(), types, result));
-    return job.finish(job_options.json ? Json::parse(histogram_json(result)) : Json::object());
+    return job_options.json ? job.finish(Json::object(), histogram_json(result)) : job.finish();
   }
 
   bool writes_edges() const { return format_holds_edges(writer.format()); }
@@ -140,6 +141,11 @@ struct HistogramCommand {
     if (!picture.empty() && picture != "-" && !picture.ends_with(".svg"))
       refuse(fmt::format("--plot writes SVG, so {} should end in .svg", picture));
     if (!picture.empty()) check_writable(picture);
+    check_distinct(picture, writer.path(), "the file of the counts");
+    check_distinct(picture, earlier, "the histogram to add to");
+    for (const std::string& input : request.files()) {
+      for (const std::string& output : {writer.path(), picture}) check_distinct(output, input, "the data to count");
+    }
     if (earlier.empty()) return;
     if (request.density) refuse("densities cannot be added; leave out --density or --add-to");
     if (!names_array(earlier)) refuse(fmt::format("cannot add to {}: there is no such file", earlier));
@@ -208,7 +214,7 @@ Action define_histogram(Command& command) {
       "  gridstride histogram results.csv --column height -o heights.csv\n"
       "  gridstride histogram photo.png --axis 0,1 --plot channels.svg\n"
       "  gridstride histogram x.npy y.npy --joint --bins 128 --plot density.svg --log\n"
-      "  gridstride histogram --of 'log(x - dark)' x=stack.tif dark=dark.tif --bins 1000\n"
+      "  gridstride histogram --of 'log(f32(x) - dark)' x=stack.tif dark=dark.tif --bins 1000\n"
       "  zcat samples.gz | gridstride histogram raw:f32:- --bins 100 --range 0 1");
   return [histogram] { return histogram->run(); };
 }

@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <numeric>
 
+#include "common/messages.hpp"
 #include "common/terminal.hpp"
 #include "gridstride/error.hpp"
 #include "gridstride/saved_histogram.hpp"
@@ -46,7 +47,7 @@ void report_outside(const Histogram& result, bool weighted) {
     if (sum != 0) parts += fmt::format("{}{} {}", parts.empty() ? "" : ", ", sum, places[k]);
   }
   std::fflush(stdout);
-  if (!parts.empty()) fmt::print(stderr, "{} in no bin: {}\n", weighted ? "weight" : "values", parts);
+  if (!parts.empty()) tell("{} in no bin: {}\n", weighted ? "weight" : "values", parts);
 }
 
 }  // namespace gridstride::cli

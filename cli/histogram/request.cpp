@@ -18,6 +18,9 @@ constexpr std::size_t most_open_inputs = 16;
 
 template <class T>
 T parse(std::string_view option, std::string_view word, const char* wanted) {
+  if constexpr (std::is_floating_point_v<T>) {
+    if (const std::optional<double> number = parse_real(word)) return *number;
+  }
   const std::string_view digits = word.starts_with('+') ? word.substr(1) : word;
   T value{};
   const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), value);
@@ -38,7 +41,7 @@ std::vector<T> parse_list(std::string_view option, std::string_view text, const 
   return values;
 }
 
-/// 1e6 is a natural way to write a number of bins.
+/// 1e6 and 2^10 are natural ways to write a number of bins.
 std::int64_t parse_bins(const std::string& word) {
   const auto count = parse<double>("--bins", word, "a whole number");
   if (count != std::floor(count) || std::abs(count) > 1e18)
@@ -102,6 +105,11 @@ std::vector<StreamedSamples> HistogramRequest::open_inputs() {
                         : fmt::format("give --weights once for each of the {} arrays", sources.size()));
   }
 
+  std::vector<std::string> names = sources;
+  for (std::string& word : names) word = word.substr(0, word.find('='));
+  if (!expressions.empty()) reader.expect_names(names);
+  if (bincount && expressions.empty()) reader.read_text_as(DType::i64, TableOptions::Cast::exact);
+
   const bool any_order = !side_by_side && weights.empty() && axis.empty();
   const auto order = any_order ? ChunkReader::Order::any : ChunkReader::Order::row_major;
   for (std::size_t k = 0; k < inputs.size(); ++k) {
@@ -112,8 +120,11 @@ std::vector<StreamedSamples> HistogramRequest::open_inputs() {
       if (!expressions.empty() && equals == std::string::npos)
         refuse(fmt::format("with --of, name each array, as in x={}", word));
       source = word.substr(equals + 1);
-      const auto open = [this, source, order] { return reader.open(source, order); };
-      input.inputs.push_back({word.substr(0, equals), StreamedArray::opened_by(open)});
+      const std::string name = word.substr(0, equals);
+      const auto open = [this, name, source, order, side_by_side] {
+        return side_by_side ? reader.open_named(name, source) : reader.open(source, order);
+      };
+      input.inputs.push_back({name, StreamedArray::opened_by(open)});
     }
     input.expressions = expressions;
     drop_unused_arrays(input);
@@ -141,9 +152,10 @@ std::vector<Bins> HistogramRequest::bins_for(const std::vector<DType>& types) {
 
   std::vector<Array> edge_arrays;
   for (const std::string& word : edges) {
-    const bool is_list = !names_array(word) && word.find(',') != std::string::npos;
-    edge_arrays.push_back(is_list ? Array::of(parse_list<double>("--edges", word, "numbers"))
-                                  : reader.open_columns(word, {}).read_all());
+    // Unlike other lists, edges may be as plain as -inf,inf, or hold powers.
+    const bool is_own_list = !names_array(word) && !is_list(word) && word.find(',') != std::string::npos;
+    edge_arrays.push_back(is_own_list ? Array::of(parse_list<double>("--edges", word, "numbers"))
+                                      : reader.read_edges(word));
     // A row of a spreadsheet is as good a list as a column.
     if (edge_arrays.back().ndim() == 2 && edge_arrays.back().shape(0) == 1)
       edge_arrays.back() = edge_arrays.back().select(0, 0);
@@ -162,6 +174,14 @@ std::vector<Bins> HistogramRequest::bins_for(const std::vector<DType>& types) {
     }
   }
   return bins.empty() && edges.empty() && !bincount ? per_value_bins(types, chosen) : chosen;
+}
+
+std::vector<std::string> HistogramRequest::files() const {
+  std::vector<std::string> all = sources;
+  for (std::string& word : all) word.erase(0, expressions.empty() ? 0 : word.find('=') + 1);
+  all.insert(all.end(), weights.begin(), weights.end());
+  std::ranges::transform(all, all.begin(), file_of);
+  return all;
 }
 
 Axes HistogramRequest::axes() const {

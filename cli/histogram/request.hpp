@@ -31,6 +31,9 @@ struct HistogramRequest {
   std::vector<Bins> bins_for(const std::vector<DType>& types);
 
   Axes axes() const;
+
+  /// The files of the values and the weights.
+  std::vector<std::string> files() const;
 };
 
 }  // namespace gridstride::cli

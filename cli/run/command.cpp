@@ -5,6 +5,7 @@
 #include <memory>
 #include <nlohmann/json.hpp>
 
+#include "common/messages.hpp"
 #include "common/spelling.hpp"
 #include "gridstride/settings.hpp"
 #include "run/report.hpp"
@@ -25,7 +26,7 @@ struct RunCommand {
 
 void print_signature(const RunCommand& command) {
   const Kernel kernel = command.launch.load();
-  if (!command.json) return fmt::print("{}", usage(command.launch, kernel, "run"));
+  if (!command.json) return fmt::print("{}", printable_lines(usage(command.launch, kernel, "run")));
   Json report{{"path", kernel.signature().name}, {"signature", kernel.signature().text}, {"parameters", Json::array()}};
   for (const Parameter& parameter : kernel.signature().parameters) {
     report["parameters"].push_back({{"name", parameter.name}, {"type", parameter.type}});
@@ -40,7 +41,7 @@ Trial trial_of(const Kernel& kernel, const LaunchOptions& launch, const ResultOp
     refuse_option("the kernel declares an extern __shared__ array; give its size in bytes, as in --shared 'block*4'");
   }
   kernel.values_of(trial.arguments);  // A wrong argument is named before a check that would stumble on it.
-  results.check_names(trial);
+  results.check_names(trial, launch);
   trial.checks = results.checks(trial, launch);
   return trial;
 }
@@ -50,19 +51,19 @@ RunOptions run_options(const RunCommand& command, const Language& language) {
   RunOptions options{
       .device = command.device, .time = command.time, .timeout_seconds = command.launch.timeout_seconds()};
   // What the kernel prints never goes inside JSON or a table.
-  std::FILE* const stream = command.json || !command.sweeps.empty() ? stderr : stdout;
-  options.print = [stream](std::string_view text) {
-    fmt::print(stream, "{}", text);
-    std::fflush(stream);
+  options.print = [aside = command.json || !command.sweeps.empty()](std::string_view text) {
+    if (aside) return write_to_standard_error(text);
+    fmt::print("{}", text);
+    std::fflush(stdout);
   };
   options.warn = [](const Message& message) { warn(message.text(flag_spelling())); };
   options.announce = [&language, told = command.device != "auto"](const std::string& device,
                                                                   const std::string&) mutable {
     if (device != "sim" || std::exchange(told, true)) return;
-    fmt::print(stderr,
-               "note: no {} device here (`gridstride devices` says why), so this runs on the simulator\n"
-               "  it may hide a race or a read of unset memory; `gridstride explain` looks for those\n",
-               language == Language::opencl ? "OpenCL" : "CUDA");
+    tell(
+        "note: no {} device here (`gridstride devices` says why), so this runs on the simulator\n"
+        "  it may hide a race or a read of unset memory; `gridstride explain` looks for those\n",
+        language == Language::opencl ? "OpenCL" : "CUDA");
   };
   return options;
 }
@@ -80,7 +81,7 @@ Status run_once(const RunCommand& command) {
   const RunReport& report = result.report;
   Json json = to_json(result);
   if (!result.fault) {
-    if (!report.warnings.empty()) fmt::print(stderr, "{}\n", report.warnings);
+    if (!report.warnings.empty()) tell("{}\n", report.warnings);
     results.print(trial, report, shows_changes, command.json ? &json : nullptr);
     results.save(trial, report, command.json);
   }
@@ -92,7 +93,7 @@ Status run_once(const RunCommand& command) {
   if (!result.fault && command.time && !command.json) print_timing(report);
   for (const CheckResult& check : report.checks) {
     if (check.ok() && command.json) continue;
-    fmt::print(stderr, "{}{}\n", check.ok() ? "" : "error: ", check.message.text(flag_spelling()));
+    tell("{}{}\n", check.ok() ? "" : "error: ", check.message.text(flag_spelling()));
   }
   return result.is_wrong() ? Status::found_fault : Status::done;
 }
@@ -120,7 +121,7 @@ Status run_sweep(const RunCommand& command) {
   };
 
   const SweepResult result = sweep(plan, run_options(command, language));
-  command.json ? print_json(to_json(result)) : fmt::print("{}", result.table(flag_spelling()));
+  command.json ? print_json(to_json(result)) : fmt::print("{}", printable_lines(result.table(flag_spelling())));
   if (std::ranges::any_of(result.rows, &TrialResult::is_wrong)) return Status::found_fault;
   return std::ranges::any_of(result.rows, &TrialResult::has_finished) ? Status::done : Status::could_not_run;
 }

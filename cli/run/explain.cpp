@@ -4,6 +4,7 @@
 #include <cstdio>
 #include <memory>
 
+#include "common/messages.hpp"
 #include "common/spelling.hpp"
 #include "gridstride/io.hpp"
 #include "gridstride/kernel.hpp"
@@ -46,24 +47,36 @@ struct Explain {
     return options;
   }
 
+  void check_page(const Kernel& kernel) const {
+    launch.check_spares_source(kernel, html);
+    for (const std::string& word : launch.arguments)
+      check_distinct(html, file_of(split_assignment(word).second), "an argument");
+    // With its file left out, as in `--html *.cu`, the option takes the first source for it.
+    for (const char* extension : {".cu", ".cuh", ".cl", ".ptx", ".c", ".cpp", ".h", ".hpp"}) {
+      if (html.ends_with(extension))
+        refuse_option(fmt::format("--html writes a page, but {} is named as source code", html));
+    }
+  }
+
   Status run() {
     const ExplainOptions chosen = options();
     if (html == "-") throw Error(ErrorKind::argument, "explain prints its findings, so --html needs a file");
     if (!html.empty()) check_writable(html);
     const Kernel kernel = launch.load();
+    check_page(kernel);
     if (launch.asks_for_usage()) {
-      fmt::print("{}", usage(launch, kernel, "explain"));
+      fmt::print("{}", printable_lines(usage(launch, kernel, "explain")));
       return Status::done;
     }
     Explanation found = kernel.explain(launch.launch(kernel), launch.read_arguments(kernel), chosen);
     found.respell(flag_spelling());
     if (!html.empty()) write_file(html, found.html());
 
-    if (!found.warnings.empty()) fmt::print(stderr, "{}\n", found.warnings);
+    if (!found.warnings.empty()) tell("{}\n", found.warnings);
     if (json) {
       fmt::print("{}\n", found.json());
     } else {
-      fmt::print("{}{}{}", found.printed, found.printed.empty() ? "" : "\n", found.text());
+      fmt::print("{}{}{}", found.printed, found.printed.empty() ? "" : "\n", printable_lines(found.text()));
     }
     if (!trace.empty() && found.trace.count == 0) warn(fmt::format("thread {} touched no array", trace));
     if (!who.empty() && found.who.count == 0) warn(fmt::format("no thread touched {}", who));

@@ -26,7 +26,8 @@ Definitions numbers_among(const std::vector<std::string>& arguments) {
 
 Array read_array(ArrayReader& reader, const std::string& source, const Parameter& parameter) {
   if (is_generator(source)) return reader.read(source);
-  ChunkReader file = reader.open(source);
+  reader.read_text_as(parameter.dtype, TableOptions::Cast::if_needed);
+  ChunkReader file = reader.open_named(parameter.name, source);
   const bool is_text = file.format() == "text" || is_list(source);
   const Array values = file.read_all();
   // Bytes are left to the kernel's own check, which knows that `char` takes either sign.
@@ -89,6 +90,10 @@ LaunchOptions LaunchOptions::with(const SweepSetting& setting) const {
 
 Kernel LaunchOptions::load() const { return Kernel(file, setting().kernel); }
 
+void LaunchOptions::check_spares_source(const Kernel& loaded, const std::string& output) const {
+  for (const std::string& path : loaded.files()) check_distinct(output, path, "the kernel's source");
+}
+
 bool LaunchOptions::asks_for_usage() const {
   return arguments.empty() && formula.grid.empty() && formula.size.empty() && formula.block.empty();
 }
@@ -129,6 +134,7 @@ std::vector<KernelArgument> LaunchOptions::read_arguments(const Kernel& loaded) 
   const Definitions known = names(loaded);
 
   ArrayReader fresh = reader;
+  fresh.expect_names(given_names);
   std::vector<KernelArgument> read;
   for (std::size_t i = 0; i < values.size(); ++i) {
     const Parameter& parameter = loaded.signature().parameters[indices[i]];

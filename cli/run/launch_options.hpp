@@ -44,6 +44,9 @@ struct LaunchOptions {
 
   Kernel load() const;
 
+  /// Refuses an output that would replace the kernel's file or one of its headers.
+  void check_spares_source(const Kernel& loaded, const std::string& output) const;
+
   /// Whether the command line names a kernel and nothing else. The command then prints `usage`.
   bool asks_for_usage() const;
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "common/messages.hpp"
 #include "common/spelling.hpp"
 
 namespace gridstride::cli {
@@ -38,11 +39,10 @@ void add_measurements(const RunReport& report, Json& json) {
 }
 
 void print_resources(const KernelResources& used) {
-  fmt::print(stderr, "registers {} a thread", used.registers);
-  if (used.local_bytes > 0) fmt::print(stderr, ", and {} bytes in local memory", used.local_bytes);
-  fmt::print(stderr, "\nshared    {} bytes a block\n", used.shared_bytes);
-  fmt::print(stderr, "occupancy {:.3g}%{}\n", 100 * used.occupancy,
-             used.limited_by.empty() ? "" : ", limited by " + used.limited_by);
+  tell("registers {} a thread", used.registers);
+  if (used.local_bytes > 0) tell(", and {} bytes in local memory", used.local_bytes);
+  tell("\nshared    {} bytes a block\n", used.shared_bytes);
+  tell("occupancy {:.3g}%{}\n", 100 * used.occupancy, used.limited_by.empty() ? "" : ", limited by " + used.limited_by);
 }
 
 }  // namespace
@@ -84,29 +84,28 @@ Json to_json(const SweepResult& result) {
 }
 
 void print_timing(const RunReport& report) {
-  fmt::print(stderr, "device    {}, {}\n", report.device, report.device_name);
-  fmt::print(stderr, "start-up  {}\ncompile   {}\ncopies    {}\n", format_seconds(report.startup_seconds),
-             format_seconds(report.compile_seconds), format_seconds(report.transfer_seconds));
+  tell("device    {}, {}\n", report.device, report.device_name);
+  tell("start-up  {}\ncompile   {}\ncopies    {}\n", format_seconds(report.startup_seconds),
+       format_seconds(report.compile_seconds), format_seconds(report.transfer_seconds));
   if (report.timing) {
-    fmt::print(stderr, "kernel    {} (median of {} runs, spread {:.1f}%)\n", format_seconds(report.timing->median),
-               report.timing->runs, 100 * report.timing->spread);
+    tell("kernel    {} (median of {} runs, spread {:.1f}%)\n", format_seconds(report.timing->median),
+         report.timing->runs, 100 * report.timing->spread);
     const double rate = bytes_per_second(report, *report.timing);
     const double share = report.peak_bytes_per_second > 0 ? rate / report.peak_bytes_per_second : 0;
-    fmt::print(stderr, "bandwidth {:.4g} GB/s{}\n", rate / 1e9,
-               share > 0 ? fmt::format(", {:.3g}% of the device's peak", 100 * share) : "");
+    tell("bandwidth {:.4g} GB/s{}\n", rate / 1e9,
+         share > 0 ? fmt::format(", {:.3g}% of the device's peak", 100 * share) : "");
   } else {
-    fmt::print(stderr,
-               "kernel    not timed: the simulator says nothing of a GPU's speed; `explain` counts its traffic\n");
+    tell("kernel    not timed: the simulator says nothing of a GPU's speed; `explain` counts its traffic\n");
   }
   if (report.resources.registers > 0) print_resources(report.resources);
-  fmt::print(stderr, "total     {}\n", format_seconds(seconds_since_start()));
+  tell("total     {}\n", format_seconds(seconds_since_start()));
 }
 
 void print_fault(const KernelFault& fault, const std::string& device) {
   const std::string message = fault.message().text(flag_spelling());
   const bool is_placed = message.find(": error: ") != std::string::npos;
-  fmt::print(stderr, "{}{}\n", is_placed ? "" : "error: ", message);
-  if (device != "sim") fmt::print(stderr, "  `gridstride explain`, with the same launch, names the line\n");
+  tell("{}{}\n", is_placed ? "" : "error: ", message);
+  if (device != "sim") tell("  `gridstride explain`, with the same launch, names the line\n");
 }
 
 }  // namespace gridstride::cli

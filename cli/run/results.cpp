@@ -55,7 +55,11 @@ std::vector<Check> ResultOptions::checks(const Trial& trial, const LaunchOptions
     check->label = "--expect " + word;
     if (const std::string source = std::get<std::string>(check->expected); is_array_source(source, trial.kernel)) {
       check->expected = reading(check->label, [&] {
-        return ArrayReader(launch.reader).read(launch.with_shape_resolved(source, trial.kernel));
+        ArrayReader reader = launch.reader;
+        const auto subject = std::ranges::find(trial.kernel.signature().parameters, check->subject, &Parameter::name);
+        if (subject != trial.kernel.signature().parameters.end())
+          reader.read_text_as(subject->dtype, TableOptions::Cast::if_needed);
+        return reader.read(launch.with_shape_resolved(source, trial.kernel));
       });
     }
     all.push_back(*check);
@@ -63,13 +67,18 @@ std::vector<Check> ResultOptions::checks(const Trial& trial, const LaunchOptions
   return all;
 }
 
-void ResultOptions::check_names(const Trial& trial) const {
+void ResultOptions::check_names(const Trial& trial, const LaunchOptions& launch) const {
+  launch.check_spares_source(trial.kernel, output.path());
+  std::vector<std::string> paths{output.path()};
   for (const std::string& name : prints) array_for("--print", name, trial);
   for (const std::string& word : saves) {
     const auto [name, path] = split_assignment(word);
     if (name.empty() || path.empty()) refuse_option(fmt::format("--save takes NAME=FILE, not '{}'", word));
     array_for("--save", name, trial);
+    launch.check_spares_source(trial.kernel, path);
     check_savable(path);
+    for (const std::string& earlier : paths) check_distinct(path, earlier, "the file of another array");
+    paths.push_back(path);
   }
 }
 

@@ -25,8 +25,8 @@ struct ResultOptions {
   /// Each --expect, with any file or generator that it names read.
   std::vector<Check> checks(const Trial& trial, const LaunchOptions& launch) const;
 
-  /// Refuses a wrong name, or a file that could never be written, before the launch.
-  void check_names(const Trial& trial) const;
+  /// Refuses a wrong name, or a file that could not or must not be written, before the launch.
+  void check_names(const Trial& trial, const LaunchOptions& launch) const;
 
   /// Prints the arrays that were asked for, or with `shows_changes` those that changed. Under --json they go into
   /// `json` instead.

@@ -41,6 +41,7 @@ struct Histogram {
   /// What fell in no bin: below, above and NaN along the last axis, after the axes that were not counted along.
   /// A joint sample is NaN if any of its values is, or else below if any is.
   Array outside;
+  bool density = false;  ///< whether `counts` holds densities, to which nothing can be added
 };
 
 /// The axes to count along; each position on the others gets a histogram of its own. By default, all of them.

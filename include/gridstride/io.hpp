@@ -3,6 +3,7 @@
 #include <bit>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -28,11 +29,27 @@ struct RawOptions {
 
 /// How to read a text table. What is left unset is worked out from the text.
 struct TableOptions {
+  /// What `dtype` does with a value that an integer type cannot hold.
+  enum class Cast : std::uint8_t {
+    always,     ///< casts it, as `astype` does
+    exact,      ///< refuses it, and names its line
+    if_needed,  ///< leaves the table as f64; and so it stays unless f64 would round one of its integers
+  };
+
   std::vector<std::string> columns{};  ///< names, or numbers from 1; the other columns may then hold anything
   std::optional<char> delimiter{};     ///< ' ' is any run of spaces and tabs
   std::optional<char> decimal{};       ///< '.' or ','; the other one may then group thousands
   std::optional<bool> header{};        ///< whether the first row names the columns
   std::int64_t skip_lines = 0;
+  std::optional<DType> dtype{};  ///< in place of f64; i64 and u64 keep every digit
+  Cast cast = Cast::always;
+  bool skip_text_columns = false;  ///< with no `columns`: leaves out those that hold mostly words
+};
+
+/// What to read from a PNG or TIFF image that has a palette.
+enum class Palette : std::uint8_t {
+  colors,   ///< red, green and blue
+  indices,  ///< the stored values
 };
 
 struct LoadOptions {
@@ -40,6 +57,7 @@ struct LoadOptions {
   TableOptions table{};
   WarningHandler warn{};
   Spelling spelling = cpp_spelling();  ///< of the options that a warning recommends
+  std::optional<Palette> palette{};    ///< unset gives colours, and a warning if the palette only colours a grey image
 };
 
 /// Reads NPY, PFM, PGM, PPM, PNG, JPEG, TIFF, a text table or raw values into an array on the CPU.
@@ -66,11 +84,20 @@ std::string format_asked_for(const std::string& path, const SaveOptions& options
 void check_writable(const std::string& path);
 void check_savable(const std::string& path, const SaveOptions& options = {});
 
+/// Refuses an `output` that is the file `other` under any name. `role` says what that is, as "the kernel's source".
+void check_distinct(const std::string& output, const std::string& other, std::string_view role);
+
 /// Removes the temporary files of writes in progress. For the handler of a signal that ends the process.
 void remove_unfinished_files() noexcept;
 
 /// The shortest text that reads back to the element at row-major position `flat` of a CPU array.
 std::string format_element(const Array& array, std::int64_t flat);
+
+using TextSink = std::function<void(std::string_view text)>;
+
+/// Hands `sink` an array from any device as JSON's nested lists, a piece at a time. JSON has no NaN or infinity, so
+/// those become "nan", "inf" and "-inf".
+void write_json(const Array& array, const TextSink& sink);
 
 class Source;
 
@@ -99,6 +126,8 @@ class ChunkReader {
   std::string_view format() const;
   /// The names of the columns read from a table with a header.
   const std::vector<std::string>& column_names() const;
+  /// The columns that `skip_text_columns` left out: each one's position from 0, and its name if it has one.
+  const std::map<std::int64_t, std::string>& text_columns() const;
 
   /// Fills `into` with up to `count` elements, and returns how many: fewer than `count` only at the end.
   std::int64_t read(void* into, std::int64_t count);

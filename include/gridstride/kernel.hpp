@@ -182,6 +182,9 @@ class Kernel {
   Language language() const;
   const Signature& signature() const;
 
+  /// The paths of its file, and then of the headers that were read with it.
+  std::vector<std::string> files() const;
+
   /// The value of an expression over the file's constants and `names`, such as "TILE * TILE * sizeof(float)".
   double evaluate(std::string_view expression, const Definitions& names = {}) const;
 

@@ -36,6 +36,8 @@ struct Advice {
     size,
     skip_lines,
     timeout,
+    dtype,    ///< with a type's name
+    palette,  ///< with "colors" or "indices"
   };
   /// std::monostate stands for the option alone.
   using Value = std::variant<std::monostate, bool, std::int64_t, double, std::string, Dim3>;

@@ -67,4 +67,7 @@ std::string picture_text(const Array& pixels, const Screen& screen);
 /// `text` with control characters and bytes that are not UTF-8 replaced, so that a terminal only shows it.
 std::string printable(std::string_view text);
 
+/// The same, but line feeds and tabs stay.
+std::string printable_lines(std::string_view text);
+
 }  // namespace gridstride

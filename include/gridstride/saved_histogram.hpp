@@ -15,7 +15,8 @@ namespace gridstride {
 /// The counts as a matrix: a row for each histogram, and a column for each bin of all the dimensions.
 Array histogram_rows(const Histogram& result);
 
-/// `counts`, `edges`, `below`, `above` and `nan`. A joint histogram has a list of edges for each dimension.
+/// `counts`, `edges`, `below`, `above` and `nan`, and `density` if the counts are floats. A joint histogram has a
+/// list of edges for each dimension.
 std::string histogram_json(const Histogram& result);
 
 /// Calls `write` with a line for each bin: its left and perhaps right edge along each dimension, then its count in
@@ -47,6 +48,7 @@ class HistogramMismatch : public Error {
     other,
     fractions,  ///< it holds weights or densities, and the result holds counts
     no_edges,   ///< it is a bare array, and `require_edges` was set
+    density,    ///< it holds densities
   };
 
   HistogramMismatch(Cause cause, const std::string& message) : Error(ErrorKind::argument, message), cause_(cause) {}
@@ -61,7 +63,7 @@ struct AddSavedOptions {
   LoadOptions load{};
 };
 
-/// The sum of `result` and a saved histogram with the same bins.
+/// The sum of `result` and a saved histogram with the same bins. Neither may be a density.
 Histogram add_saved_histogram(const std::string& path, Histogram result, const AddSavedOptions& options = {});
 
 }  // namespace gridstride

@@ -30,6 +30,8 @@ def check_options(out: object, device: str | None) -> None:
 
 
 def _lazy(value: Any) -> AnyArray:
+    if isinstance(value, np.ma.MaskedArray):
+        raise TypeError("an input is a masked array, and its mask would be lost; pass its filled() or its data")
     return value if library_of(value) is DASK else da.from_array(np.asarray(value))
 
 

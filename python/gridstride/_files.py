@@ -12,6 +12,7 @@ from gridstride._bins import on_host
 from gridstride._errors import FileError
 from gridstride._libraries import DASK, HOST, as_array, library_of
 from gridstride._libraries.host import to_numpy
+from gridstride._meaning import warn_of_lost_meaning
 
 PathLike: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 
@@ -36,6 +37,8 @@ def load(
     raw: Any = None,
     shape: Integers | None = None,
     offset: int = 0,
+    dtype: Any = None,
+    palette: Literal["colors", "indices"] | None = None,
 ) -> Any:
     """Read NPY, PNG, JPEG, TIFF, PFM, PGM, PPM or a text table as a NumPy array. The content tells the format.
 
@@ -46,22 +49,30 @@ def load(
         columns: The columns of a table to read, by name, or by number from 0. The others may then hold anything.
         delimiter, decimal, header, skip_lines: For a table whose layout cannot be told from its text.
         raw: The type of a file of bare values, with its `shape`, and the `offset` in bytes at which they start.
+        dtype: The type to cast to. A table's integers keep all their digits as int64 or uint64.
+        palette: Whether a PNG or TIFF image with a palette gives its "colors", as by default, or its stored "indices".
 
     Raises:
         FileError: The file cannot be understood. It is both an OSError and a ValueError.
     """
 
     def by_numpy(source: Any) -> Any:
+        if dtype is not None:
+            raise TypeError("load: only NumPy reads this, and it takes no dtype; call astype on the result")
         return np.load(source, mmap_mode, allow_pickle, fix_imports, encoding, max_header_size=max_header_size)
 
+    if palette is not None and text("load: palette", palette) not in ("colors", "indices"):
+        raise ValueError(f"load: palette must be 'colors' or 'indices', not {palette!r}")
     if hasattr(file, "read") and not allow_pickle:
         _require_numpys_format(file)
     if hasattr(file, "read") or mmap_mode is not None:
         return by_numpy(file)
     path = path_of(file)
-    table = _table_options(columns, delimiter, decimal, header, skip_lines)
+    table = _table_options(columns, delimiter, decimal, header, skip_lines, dtype)
     try:
-        array, notes = _native.load(path, _raw_options(raw, shape, offset), table)
+        array, notes = _native.load(
+            path, _raw_options(raw, shape, offset), table, None if palette is None else palette == "indices"
+        )
     except FileError:
         # Opening it raises the usual class for a file that is missing or forbidden. A pipe has been read already.
         if raw is None and (os.path.isfile(path) or os.path.isdir(path) or not os.path.exists(path)):
@@ -94,6 +105,7 @@ def save(
     """
     if isinstance(arr, np.ndarray) and isinstance(arr, np.ma.MaskedArray):
         raise TypeError("save: the array is masked, and its mask would be lost; pass its filled()")
+    warn_of_lost_meaning("save", {"arr": arr})
     array = np.asarray(arr) if library_of(arr) is DASK else as_array(arr)
     if hasattr(file, "write"):
         if format not in (None, "npy"):
@@ -144,7 +156,7 @@ def _raw_options(dtype: Any, shape: Integers | None, offset: int) -> _native.Raw
 
 
 def _table_options(
-    columns: Any, delimiter: str | None, decimal: str | None, header: bool | None, skip_lines: int
+    columns: Any, delimiter: str | None, decimal: str | None, header: bool | None, skip_lines: int, dtype: Any
 ) -> _native.TableOptions:
     for what, letter in (("delimiter", delimiter), ("decimal", decimal)):
         if letter is not None and not (isinstance(letter, str) and len(letter) == 1 and letter.isascii()):
@@ -157,4 +169,5 @@ def _table_options(
     ]
     if not isinstance(header, bool | None):
         raise TypeError(f"load: header says whether the first row names the columns, as True or False, not {header!r}")
-    return _native.TableOptions(names, delimiter, decimal, header, integer("load: skip_lines", skip_lines))
+    cast = None if dtype is None else type_name(dtype)
+    return _native.TableOptions(names, delimiter, decimal, header, integer("load: skip_lines", skip_lines), cast)

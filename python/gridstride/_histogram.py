@@ -11,6 +11,7 @@ from gridstride._arguments import AnyArray, Integers, Shape, has_length, integer
 from gridstride._counting import Job, count
 from gridstride._devices import DeviceLike, device_id
 from gridstride._libraries import DASK, HOST, as_array
+from gridstride._meaning import warn_of_lost_meaning
 
 
 def histogram(
@@ -44,6 +45,7 @@ def histogram(
     >>> histogram([[0, 0, 3], [1, 2, 3]], bins=2, axis=1)[0].tolist()
     [[2, 1], [1, 2]]
     """
+    _heed_meaning({"a": a, "weights": weights}, bins, range)
     values = as_array(a)
     axes = _axes(axis)
     weights = _weights_for(values.shape, weights, axes)
@@ -79,6 +81,24 @@ def histogramdd(
     Returns:
         The counts, as float64, and a list of each dimension's edges.
     """
+    if hasattr(sample, "shape"):  # A table's weights go with its rows, and not with its last axis.
+        _heed_meaning({"weights": weights}, bins, range, sample=sample)
+    else:
+        _heed_meaning({"sample": sample, "weights": weights}, bins, range)
+    return _joint(sample, bins, range, density, weights, axis, out, accumulate, device)
+
+
+def _joint(
+    sample: Any,
+    bins: Any,
+    range: Any,
+    density: bool | None,
+    weights: AnyArray | None,
+    axis: Integers | None,
+    out: AnyArray | None,
+    accumulate: bool,
+    device: DeviceLike | None,
+) -> tuple[AnyArray, list[AnyArray]]:
     axes = _axes(axis)
     dimensions, number, shape = _dimensions_of(sample, axes)
     each_bins = bins if has_length(bins) else [bins] * number
@@ -111,14 +131,13 @@ def histogram2d(
     Returns:
         The counts, as float64 with `x` along the rows, then the edges of `x` and of `y`.
     """
+    _heed_meaning({"x": x, "y": y, "weights": weights}, bins, range)
     pair = [as_array(x), as_array(y)]
     if pair[0].ndim == 0 or pair[1].ndim == 0:
         raise TypeError("histogram2d: x and y must be sequences, not single numbers")
     if has_length(bins) and len(bins) not in (1, 2):
         bins = [bins, bins]
-    counts, (x_edges, y_edges) = histogramdd(
-        pair, bins, range, density, weights, axis=axis, out=out, accumulate=accumulate, device=device
-    )
+    counts, (x_edges, y_edges) = _joint(pair, bins, range, density, weights, axis, out, accumulate, device)
     return counts, x_edges, y_edges
 
 
@@ -143,6 +162,7 @@ def bincount(
     >>> bincount([0, 3, 3])
     array([1, 0, 0, 2])
     """
+    warn_of_lost_meaning("bincount", {"x": x, "weights": weights}, counts_masked=True)
     values = as_array(x)
     axes = _axes(axis)
     if axes is None and values.ndim != 1:
@@ -170,6 +190,10 @@ def _count(job: Job) -> tuple[AnyArray, list[AnyArray]]:
 
     _dask.check_options(job.out, job.device)
     return _dask.count(job)
+
+
+def _heed_meaning(arrays: dict[str, Any], bins: Any, range: Any, **others: Any) -> None:
+    warn_of_lost_meaning("histogram", arrays, {"bins": bins, "range": range, **others}, counts_masked=True)
 
 
 def _axes(axis: Integers | None) -> Shape | None:

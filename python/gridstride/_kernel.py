@@ -15,6 +15,7 @@ from gridstride._arguments import Integers, integer, integers, numpy_type, text
 from gridstride._devices import DeviceLike, device_id
 from gridstride._files import PathLike, path_of
 from gridstride._libraries import library_of
+from gridstride._meaning import warn_of_lost_meaning
 from gridstride._reports import Explanation, RunReport, Sweep, SweepRow, WrongResult, run_report
 
 #: One to three extents, x first, or text over the file's constants such as "TILExTILE".
@@ -98,6 +99,7 @@ class Kernel:
         target = "" if arch is None else text("arch", arch)
         self._kernel = _native.Kernel.open(path_of(path), source, chosen, macros, folders, target)
         self._recipe = (os.fsdecode(path), source, name, dict(macros), folders, arch)
+        self._sources = [os.path.abspath(each) for each in self._kernel.files()[0 if source is None else 1 :]]
         self.name = self._kernel.name
         #: Such as "add(float* x, float amount, int n)".
         self.signature = self._kernel.signature
@@ -238,7 +240,8 @@ class Kernel:
                 _triple("trace", integers("trace", of_block), 0),
                 _triple("trace", integers("trace", in_block), 0),
             )
-        return Explanation(*self._kernel.explain(launch, silenced, _seconds(timeout), thread, text("who", who)))
+        found = self._kernel.explain(launch, silenced, _seconds(timeout), thread, text("who", who))
+        return Explanation(*found, sources=self._sources)
 
     @staticmethod
     def _call(arguments: Iterable[Any], named: dict[str, Any]) -> _native.Call:
@@ -336,6 +339,7 @@ def _seconds(timeout: float) -> float:
 
 
 def _argument(call: _native.Call, parameter: Parameter, value: Any, writes: bool) -> _native.Array | int | float | str:
+    warn_of_lost_meaning("the kernel", {parameter.name: value}, counts_masked=not writes or parameter.read_only)
     is_pointer = parameter.kind == "array"
     if value is None and is_pointer:
         return "null"

@@ -5,6 +5,7 @@ from gridstride import _native, _streaming
 from gridstride._arguments import AnyArray, Integers, integers, text, type_name
 from gridstride._devices import DeviceLike, device_id
 from gridstride._libraries import DASK, HOST, library_of
+from gridstride._meaning import warn_of_lost_meaning
 
 
 def map(
@@ -46,6 +47,8 @@ def map(
     where = None if device is None else device_id(device)
 
     library = library_of(out, *named.values())
+    if library.may_mean_more:
+        warn_of_lost_meaning("map", named)
     if library is DASK:
         from gridstride import _dask
 

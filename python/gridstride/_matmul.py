@@ -8,6 +8,7 @@ from gridstride import _native, _streaming
 from gridstride._arguments import AnyArray, Integers, integers, numpy_type, type_name
 from gridstride._devices import DeviceLike, device_id
 from gridstride._libraries import DASK, HOST, library_of
+from gridstride._meaning import warn_of_lost_meaning
 
 Casting = Literal["no", "equiv", "safe", "same_kind", "unsafe"]
 
@@ -58,6 +59,12 @@ def matmul(
             return multiply(x1, x2, cast, fma)
 
     library = library_of(x1, x2, out[0] if isinstance(out, tuple) and out else out)
+    if library.may_mean_more:
+        if hasattr(x1, "to_numpy") and hasattr(x2, "to_numpy"):
+            raise TypeError(
+                "matmul: both inputs have labels, which would not be aligned; align them, and pass to_numpy()"
+            )
+        warn_of_lost_meaning("matmul", {"the first input": x1, "the second input": x2})
     if library is HOST:
         product = _on_host(x1, x2, _only(out), casting, cast, axes, fma, device_id(device))
         return product if out is not None else _finished(product, order, (x1, x2) if subok else ())
@@ -85,8 +92,6 @@ def _on_host(
     fma: bool,
     device: str | None,
 ) -> AnyArray:
-    if hasattr(x1, "to_numpy") and hasattr(x2, "to_numpy"):
-        raise TypeError("matmul: both inputs have labels, which would not be aligned; align them, and pass to_numpy()")
     a, b = np.asanyarray(x1), np.asanyarray(x2)
     if cast is not None or out is not None or casting != "same_kind":
         _check_casts(a, b, out, cast, casting)

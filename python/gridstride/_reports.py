@@ -2,10 +2,13 @@
 
 import html
 import json
+import os
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
+from gridstride import _native
 from gridstride._errors import KernelFault
 
 
@@ -116,7 +119,10 @@ class Finding:
 class Explanation:
     """What the simulator found in one launch. It prints as a compiler would, and shows as a page in a notebook."""
 
-    def __init__(self, data: str, text: str, page: str, warnings: str, has_faults: bool = False) -> None:
+    def __init__(
+        self, data: str, text: str, page: str, warnings: str, has_faults: bool = False, sources: Sequence[bytes] = ()
+    ) -> None:
+        self._sources = sources
         self.text = text
         #: One page that needs no other file.
         self.html = page
@@ -141,6 +147,8 @@ class Explanation:
         return any(finding.severity == "error" for finding in self.findings)
 
     def save_html(self, path: str | Path) -> None:
+        for source in self._sources:
+            _native.check_distinct(os.fsencode(path), source, "the kernel's source")
         Path(path).write_text(self.html, encoding="utf-8")
 
     def __repr__(self) -> str:

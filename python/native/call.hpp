@@ -10,6 +10,7 @@
 #include "gridstride/error.hpp"
 #include "gridstride/interop.hpp"
 #include "pytorch.hpp"
+#include "signals.hpp"
 
 namespace gridstride::python {
 
@@ -40,11 +41,11 @@ class Call {
   /// Says that memory of any other shape is scratch, which is quicker to get than an array for the caller.
   void expect_result(Shape shape) { result_shape_ = std::move(shape); }
 
-  /// Calls `work` without the GIL, and with the library's allocator on its GPU.
+  /// Calls `work` without the GIL, and with the library's allocator on its GPU. Ctrl-C ends it.
   template <class Work>
   auto run(const Work& work) {
     try {
-      const nb::gil_scoped_release released;
+      const InterruptibleWork released;
       if (home().is_cpu() || !allocates_) return work();
       const ScopedAllocator scope(home(), [this](const Shape& shape, DType dtype) { return allocate(shape, dtype); });
       return work();

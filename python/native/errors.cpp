@@ -1,6 +1,8 @@
 #include "errors.hpp"
 
 #include "gridstride/kernel.hpp"
+#include "gridstride/memory.hpp"
+#include "gridstride/plot.hpp"
 #include "spelling.hpp"
 
 namespace gridstride::python {
@@ -29,7 +31,9 @@ nb::str decoded(std::string_view text) {
   return nb::steal<nb::str>(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
 }
 
-nb::str text_of(const Message& message) { return decoded(message.text(keyword_spelling())); }
+nb::str shown(std::string_view text) { return decoded(printable_lines(text)); }
+
+nb::str text_of(const Message& message) { return shown(message.text(keyword_spelling())); }
 
 nb::object exception_for(const Error& error) {
   const nb::str text = text_of(error.message());
@@ -46,6 +50,8 @@ void translate_errors() {
       std::rethrow_exception(thrown);
     } catch (const Error& error) {
       raise(exception_for(error));
+    } catch (const std::bad_alloc&) {
+      raise(exception_for(Error(ErrorKind::memory, "too little memory: " + to_string(memory_limit()))));
     }
   });
 }

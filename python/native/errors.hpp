@@ -29,6 +29,9 @@ auto naming_absent_devices(const Search& search) {
 /// Text that may quote a user's file, which need not be UTF-8.
 nb::str decoded(std::string_view text);
 
+/// The same for a person to read: with no control characters but line ends and tabs.
+nb::str shown(std::string_view text);
+
 /// With its advice as Python's arguments.
 nb::str text_of(const Message& message);
 

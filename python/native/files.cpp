@@ -15,7 +15,7 @@ class Warnings {
 
   nb::list messages() const {
     nb::list all;
-    for (const std::string& message : messages_) all.append(decoded(message));
+    for (const std::string& message : messages_) all.append(shown(message));
     return all;
   }
 
@@ -27,12 +27,16 @@ std::optional<char> letter_of(const std::optional<std::string>& text) {
   return text ? std::optional(text->front()) : std::nullopt;
 }
 
-nb::tuple load_file(const nb::bytes& path, const std::optional<RawOptions>& raw, const TableOptions& table) {
+nb::tuple load_file(const nb::bytes& path, const std::optional<RawOptions>& raw, const TableOptions& table,
+                    std::optional<bool> palette_indices) {
   const std::string name = path_of(path);
   Warnings warnings;
   const View loaded = [&] {
-    const nb::gil_scoped_release released;
-    return View{load(name, {raw, table, warnings.handler(), keyword_spelling()})};
+    const InterruptibleWork released;
+    LoadOptions options{raw, table, warnings.handler(), keyword_spelling()};
+    if (palette_indices) options.palette = *palette_indices ? Palette::indices : Palette::colors;
+    const Array array = load(name, options);
+    return View{array.astype(table.dtype.value_or(array.dtype()))};
   }();
   return nb::make_tuple(loaded, warnings.messages());
 }
@@ -63,12 +67,18 @@ void bind_files(nb::module_& module) {
       .def(
           "__init__",
           [](TableOptions* self, std::vector<std::string> columns, const std::optional<std::string>& delimiter,
-             const std::optional<std::string>& decimal, std::optional<bool> header, std::int64_t skip_lines) {
+             const std::optional<std::string>& decimal, std::optional<bool> header, std::int64_t skip_lines,
+             std::optional<std::string_view> dtype) {
             new (self) TableOptions{std::move(columns), letter_of(delimiter), letter_of(decimal), header, skip_lines};
+            if (dtype) self->dtype = parse_dtype(*dtype);
           },
-          nb::arg("columns"), nullable("delimiter"), nullable("decimal"), nullable("header"), nb::arg("skip_lines"));
-  module.def("load", load_file, nb::arg("path"), nullable("raw"), nb::arg("table"));
+          nb::arg("columns"), nullable("delimiter"), nullable("decimal"), nullable("header"), nb::arg("skip_lines"),
+          nullable("dtype"));
+  module.def("load", load_file, nb::arg("path"), nullable("raw"), nb::arg("table"), nullable("palette_indices"));
   module.def("save", save_file);
+  module.def("check_distinct", [](const nb::bytes& output, const nb::bytes& other, std::string_view role) {
+    check_distinct(path_of(output), path_of(other), role);
+  });
   module.def("write_file", [](const nb::bytes& path, const nb::bytes& content) {
     write_file(path_of(path), {content.c_str(), content.size()});
   });

@@ -48,14 +48,16 @@ template <class Work>
 auto interruptibly(const Work& work) {
   constexpr std::chrono::milliseconds between_looks(50);
   if (gettid() != getpid()) return work(std::stop_token());
-  std::packaged_task<decltype(work(std::stop_token()))(std::stop_token)> task(work);
+  std::packaged_task<decltype(work(std::stop_token()))(std::stop_token)> task([&](const std::stop_token& stop) {
+    const ScopedInterruptCheck on_request([&] {
+      if (stop.stop_requested()) throw Error(ErrorKind::device, "the work was stopped on request");
+    });
+    return work(stop);
+  });
   auto result = task.get_future();
   // However this function is left, the thread is asked to stop and is joined.
   const std::jthread worker(std::move(task));
-  while (result.wait_for(between_looks) != std::future_status::ready) {
-    const nb::gil_scoped_acquire held;
-    if (PyErr_CheckSignals() != 0) throw nb::python_error();
-  }
+  while (result.wait_for(between_looks) != std::future_status::ready) heed_signals();
   return result.get();
 }
 
@@ -86,7 +88,7 @@ nb::dict describe(const RunReport& report) {
   facts["shared_bytes"] = report.resources.shared_bytes;
   facts["local_bytes"] = report.resources.local_bytes;
   facts["occupancy"] = report.resources.occupancy;
-  facts["warnings"] = decoded(report.warnings);
+  facts["warnings"] = shown(report.warnings);
   nb::list checks;
   for (const CheckResult& check : report.checks) {
     checks.append(nb::make_tuple(decoded(check.subject), check.elements, check.wrong, describe(check.first),
@@ -125,7 +127,7 @@ struct Running {
   /// Calls `work` with the options, and with the GIL released.
   template <class Work>
   auto with_options(const Kernel& kernel, const Launch& launch, const Work& work) {
-    const nb::gil_scoped_release released;
+    const InterruptibleWork released;
     const bool is_simulated = !naming_absent_devices([&] { return kernel.device_for(options.device); });
     launch.home.synchronize(launch.stream);
     options.print = [this](std::string_view text) { printed += text; };
@@ -159,7 +161,7 @@ nb::tuple sweep_kernel(const Kernel& kernel, const Launch& launch, Running& runn
                                row.fault ? exception_for(*row.fault) : none,
                                row.error ? exception_for(*row.error) : none));
   }
-  return nb::make_tuple(rows, result.best, decoded(result.table(keyword_spelling())));
+  return nb::make_tuple(rows, result.best, shown(result.table(keyword_spelling())));
 }
 
 nb::tuple explain(const Kernel& kernel, const Launch& launch, const std::vector<std::string>& ignore,
@@ -177,7 +179,7 @@ nb::tuple explain(const Kernel& kernel, const Launch& launch, const std::vector<
     });
   }();
   found.respell(keyword_spelling());
-  return nb::make_tuple(decoded(found.json()), decoded(found.text()), decoded(found.html()), decoded(found.warnings),
+  return nb::make_tuple(decoded(found.json()), shown(found.text()), decoded(found.html()), shown(found.warnings),
                         found.has_faults());
 }
 
@@ -210,6 +212,12 @@ void bind_kernel(nb::module_& module) {
                   nb::arg("include_dirs"), nb::arg("architecture"))
       .def_prop_ro("name", [](const Kernel& self) { return decoded(self.signature().name); })
       .def_prop_ro("signature", [](const Kernel& self) { return decoded(self.signature().text); })
+      .def("files",
+           [](const Kernel& self) {
+             nb::list paths;
+             for (const std::string& path : self.files()) paths.append(nb::bytes(path.data(), path.size()));
+             return paths;
+           })
       .def("parameters", parameters_of)
       .def("match",
            [](const Kernel& self, const std::vector<std::string>& names) { return self.signature().match(names); })

@@ -18,12 +18,14 @@ const char* keyword_of(Advice::Option option) {
     case define: return R"(defines={"NAME": value})";
     case delimiter: return "delimiter=";
     case device: return "device=";
+    case dtype: return "dtype=";
     case format: return "format=";
     case grid: return "grid=";
     case header: return "header=";
     case include_dir: return "include_dirs=";
     case kernel: return "name=";
     case normalize: return "normalize=";
+    case palette: return "palette=";
     case raw: return "raw=";
     case relative_tolerance: return "rtol=";
     case shared_bytes: return "shared=";
@@ -52,7 +54,9 @@ std::string as_keyword(const Advice& advice) {
   switch (advice.option) {
     case column_number: return std::visit(Literal{}, advice.value);
     case help: return cpp_spelling().spell(advice);
-    case raw: return keyword_of(raw) + Literal{}(numpy_name(parse_dtype(std::get<std::string>(advice.value))));
+    case dtype:
+    case raw:
+      return keyword_of(advice.option) + Literal{}(numpy_name(parse_dtype(std::get<std::string>(advice.value))));
     default: return keyword_of(advice.option) + std::visit(Literal{}, advice.value);
   }
 }

@@ -37,12 +37,8 @@ StreamedArray take_streamed(Call& call, const char* name, nb::handle value, bool
 }
 
 SlabOptions slab_options(std::int64_t slab_bytes) {
-  const auto heed_signals = [](const SlabProgress& /*progress*/) {
-    const nb::gil_scoped_acquire held;
-    if (PyErr_CheckSignals() != 0) throw nb::python_error();
-  };
   // The system already reads a mapped file ahead.
-  return {.slab_bytes = slab_bytes, .read_ahead = false, .progress = heed_signals};
+  return {.slab_bytes = slab_bytes, .read_ahead = false, .progress = [](const SlabProgress&) { heed_signals(); }};
 }
 
 }  // namespace gridstride::python

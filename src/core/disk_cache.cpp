@@ -10,7 +10,7 @@
 
 #include "gridstride/settings.hpp"
 
-// An entry is the digest of its contents, then the contents.
+// An entry is the digest of its name and contents, then the contents. So one under another's name is damaged too.
 namespace gridstride {
 namespace {
 
@@ -19,6 +19,10 @@ constexpr std::size_t digest_length = 32;
 std::string digest(std::string_view bytes) {
   const XXH128_hash_t hash = XXH3_128bits(bytes.data(), bytes.size());
   return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
+}
+
+std::string seal(std::string_view path, std::string_view bytes) {
+  return digest(digest(bytes).append(path.substr(path.size() - digest_length)));
 }
 
 std::string cache_folder() {
@@ -34,7 +38,7 @@ std::string cache_folder() {
 
 CacheEntry::CacheEntry(std::initializer_list<std::string_view> key) : path_(cache_folder()) {
   if (path_.empty()) return;
-  std::string digests;
+  std::string digests = "format 2";  // Versions that share the folder must not rebuild each other's entries.
   for (const std::string_view part : key) digests += digest(part);
   path_ += "/" + digest(digests);
 }
@@ -46,7 +50,7 @@ std::optional<std::string> CacheEntry::read() const {
   std::string stored(size, '\0');
   std::ifstream(path_, std::ios::binary).read(stored.data(), std::ssize(stored));
   std::string bytes = stored.substr(digest_length);
-  if (!stored.starts_with(digest(bytes))) return std::nullopt;
+  if (!stored.starts_with(seal(path_, bytes))) return std::nullopt;
   return bytes;
 }
 
@@ -56,7 +60,7 @@ void CacheEntry::write(std::string_view bytes) const {
   std::filesystem::create_directories(std::filesystem::path(path_).parent_path(), ignored);
   const std::string draft = fmt::format("{}.{}.draft", path_, gettid());
   std::ofstream file(draft, std::ios::binary);
-  file << digest(bytes) << bytes;
+  file << seal(path_, bytes) << bytes;
   file.close();
   if (file) std::filesystem::rename(draft, path_, ignored);
   std::filesystem::remove(draft, ignored);

@@ -16,12 +16,14 @@ const char* field_of(Advice::Option option) {
     case define: return "defines";
     case delimiter: return "delimiter";
     case device: return "device";
+    case dtype: return "dtype";
     case format: return "format";
     case grid: return "grid";
     case header: return "header";
     case include_dir: return "include_dirs";
     case kernel: return "name";
     case normalize: return "normalize";
+    case palette: return "palette";
     case raw: return "raw";
     case relative_tolerance: return "relative";
     case shared_bytes: return "shared_bytes";
@@ -46,6 +48,8 @@ struct Literal {
   }
   std::string operator()(const std::string& text) const {
     if (option == raw) return fmt::format(" = RawOptions{{DType::{}}}", text);
+    if (option == dtype) return " = DType::" + text;
+    if (option == palette) return " = Palette::" + text;
     return fmt::format(" = {0}{1}{0}", option == decimal || option == delimiter ? '\'' : '"', text);
   }
 };

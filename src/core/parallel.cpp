@@ -1,17 +1,15 @@
 #include "core/parallel.hpp"
 
-#include <pthread.h>
-#include <pthreadpool.h>
 #include <sched.h>
 
 #include <algorithm>
 #include <atomic>
 #include <exception>
-#include <map>
-#include <mutex>
 
 #include "core/fail.hpp"
+#include "core/interrupt.hpp"
 #include "core/numbers.hpp"
+#include "core/thread_pool.hpp"
 #include "gridstride/settings.hpp"
 
 namespace gridstride {
@@ -21,51 +19,36 @@ constexpr std::int64_t max_threads = 4096;
 
 thread_local bool in_parallel_body = false;
 
-/// One pool for each size that the setting has had.
-class Pools {
- public:
-  static pthreadpool_t of_size(int threads) {
-    Pools& pools = *current();
-    const std::scoped_lock lock(pools.mutex_);
-    pthreadpool_t& pool = pools.by_size_[threads];
-    if (pool == nullptr) pool = pthreadpool_create(threads);
-    return pool;
-  }
-
- private:
-  static Pools*& current() {
-    static Pools* pools = [] {
-      // A forked child has none of the threads, so it abandons the parent's pools.
-      pthread_atfork(nullptr, nullptr, [] { current() = new Pools; });
-      return new Pools;
-    }();
-    return pools;
-  }
-
-  std::mutex mutex_;
-  std::map<int, pthreadpool_t> by_size_;
-};
-
 struct Loop {
   std::int64_t tasks;
   const std::function<void(std::int64_t, int)>& body;
   std::atomic<std::int64_t> next = 0;
-  std::atomic_flag failed;
+  std::atomic<bool> failed = false;
   std::exception_ptr failure;
-};
 
-void work_through(void* context, std::size_t worker) {
-  Loop& loop = *static_cast<Loop*>(context);
-  in_parallel_body = true;
-  try {
-    for (std::int64_t task = loop.next++; task < loop.tasks; task = loop.next++)
-      loop.body(task, static_cast<int>(worker));
-  } catch (...) {
-    loop.next = loop.tasks;
-    if (!loop.failed.test_and_set()) loop.failure = std::current_exception();
+  /// Keeps the first exception of all the threads.
+  template <class Work>
+  void attempt(const Work& work) noexcept {
+    const CancelledBy others(failed);
+    try {
+      work();
+    } catch (...) {
+      next = tasks;
+      if (!failed.exchange(true)) failure = std::current_exception();
+    }
   }
-  in_parallel_body = false;
-}
+
+  void work_through(int worker) noexcept {
+    in_parallel_body = true;
+    attempt([&] {
+      for (std::int64_t task = next++; task < tasks; task = next++) {
+        check_interrupt();
+        body(task, worker);
+      }
+    });
+    in_parallel_body = false;
+  }
+};
 
 }  // namespace
 
@@ -84,13 +67,20 @@ int thread_count() {
 void parallel_for(std::int64_t tasks, const std::function<void(std::int64_t, int)>& body) {
   const int threads = tasks <= 1 || in_parallel_body ? 1 : thread_count();
   if (threads == 1) {
-    for (std::int64_t task = 0; task < tasks; ++task) body(task, 0);
+    for (std::int64_t task = 0; task < tasks; ++task) {
+      check_interrupt();
+      body(task, 0);
+    }
     return;
   }
   Loop loop{tasks, body};
-  // Idle workers sleep. Left to spin, they would take milliseconds from whatever the caller does next.
-  pthreadpool_parallelize_1d(Pools::of_size(threads), work_through, &loop, std::min<std::int64_t>(tasks, threads),
-                             PTHREADPOOL_FLAG_YIELD_WORKERS);
+  ThreadPool::Job job{.help = [&loop](int helper) { loop.work_through(helper); },
+                      .seats = static_cast<int>(std::min<std::int64_t>(tasks, threads)) - 1};
+  ThreadPool& pool = ThreadPool::shared();
+  pool.open(job);
+  loop.work_through(0);
+  pool.close(job);
+  while (!pool.wait(job)) loop.attempt(check_interrupt);
   if (loop.failure) std::rethrow_exception(loop.failure);
 }
 

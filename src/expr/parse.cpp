@@ -75,11 +75,18 @@ class Parser {
     refuse_at(text_, token.text, fmt::format("expected {}, not '{}'", wanted, token.text));
   }
 
-  /// Reads an operand, and the operators after it that bind at least as tightly as `loosest`.
-  void expression(int loosest) {
+  /// The same as `expression`, for what lies inside a bracket or after a sign or a power. Only these nest without
+  /// bound.
+  void nested(int loosest) {
     if (++depth_ > max_depth) {
       refuse_at(text_, next().text, fmt::format("nested more than {} deep; compute it in several parts", max_depth));
     }
+    expression(loosest);
+    --depth_;
+  }
+
+  /// Reads an operand, and the operators after it that bind at least as tightly as `loosest`.
+  void expression(int loosest) {
     operand();
     bool compared = false;
     for (Precedence found = precedence_of(next()); found >= loosest; found = precedence_of(next())) {
@@ -89,10 +96,9 @@ class Parser {
                   "comparisons cannot be chained, and & and | bind before them; write (0 < x) & (x < 1)");
       }
       // A power groups from the right, and its exponent may have a sign.
-      expression(found == power ? prefix : found + 1);
+      found == power ? nested(prefix) : expression(found + 1);
       nodes_.push_back({Node::Kind::operation, symbol.text, 2});
     }
-    --depth_;
   }
 
   void operand() {
@@ -102,10 +108,10 @@ class Parser {
     } else if (token.kind == Token::Kind::name && token.text != "not") {
       name_or_call(token);
     } else if (token.text == "-" || token.text == "+" || token.text == "~") {
-      expression(prefix);
+      nested(prefix);
       nodes_.push_back({Node::Kind::operation, token.text, 1});
     } else if (token.text == "(") {
-      expression(comparison);
+      nested(comparison);
       close(token);
     } else {
       unexpected(token, "a value");
@@ -123,7 +129,7 @@ class Parser {
     const Token& open = take();
     int arguments = 0;
     while (next().text != ")") {
-      expression(comparison);
+      nested(comparison);
       ++arguments;
       if (!take_if(",")) break;
     }

@@ -24,16 +24,25 @@ void write_pfm(Output& output, const Array& array, bool normalize);
 void write_pgm(Output& output, const Array& array, bool normalize);
 void write_ppm(Output& output, const Array& array, bool normalize);
 
-Array read_png(Input& input);
+Array read_png(Input& input, std::optional<Palette> palette = {});
 void write_png(Output& output, const Array& array, bool normalize);
 
 Array read_jpeg(Input& input);
 
-std::unique_ptr<Source> open_tiff(Input input);
+std::unique_ptr<Source> open_tiff(Input input, std::optional<Palette> palette = {});
 
 struct Table {
-  Array values;
+  /// An integer that f64 would round.
+  struct LongInteger {
+    std::int64_t position;  ///< in row-major order
+    std::uint64_t bits;
+  };
+
+  Array values;  ///< f64, whatever type was asked for
   std::vector<std::string> names;
+  std::map<std::int64_t, std::string> text_columns;
+  DType dtype = DType::f64;                ///< to cast the values to
+  std::vector<LongInteger> long_integers;  ///< to put right after that cast
 };
 Table read_table(Input& input, const TableOptions& options);
 void write_table(Output& output, const Array& array, char delimiter);

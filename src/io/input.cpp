@@ -8,11 +8,20 @@
 #include <atomic>
 #include <cstring>
 
+#include "core/interrupt.hpp"
 #include "core/numbers.hpp"
 #include "core/parallel.hpp"
 #include "io/memory.hpp"
 
 namespace gridstride::io {
+
+namespace {
+
+std::int64_t modification_time(const struct stat& status) {
+  return static_cast<std::int64_t>(status.st_mtim.tv_sec * 1'000'000'000ULL + status.st_mtim.tv_nsec);
+}
+
+}  // namespace
 
 void Input::Close::operator()(const int* descriptor) const {
   close(*descriptor);
@@ -34,6 +43,7 @@ Input::Input(const std::string& path, MessageHandler warn)
   if (S_ISREG(status.st_mode) && (status.st_size > 0 || peek(1).empty())) {
     origin_ = lseek(descriptor, 0, SEEK_CUR);
     size_ = std::max<std::int64_t>(status.st_size - origin_, 0);
+    modified_ = modification_time(status);
   }
 }
 
@@ -72,13 +82,27 @@ std::int64_t Input::read_at(std::int64_t position, char* into, std::int64_t byte
                               : ::read(*descriptor_, into + done, bytes - done);
     if (got == 0) break;
     if (got < 0 && errno != EINTR) fail("cannot read byte {}: {}", position + done, std::strerror(errno));
+    if (got < 0) check_interrupt_now();
     done += std::max<ssize_t>(got, 0);
   }
   return done;
 }
 
+void Input::check_unchanged(bool fell_short) {
+  struct stat status{};
+  if (!descriptor_ || !size_ || (!fell_short && fetched_ < *size_) || fstat(*descriptor_, &status) != 0) return;
+  if (status.st_size - origin_ < *size_ && *size_ > 0) {
+    fail("it was cut from {} to {} bytes while it was being read", origin_ + *size_, status.st_size);
+  }
+  if (modification_time(status) == modified_) return;
+  modified_ = modification_time(status);
+  if (fell_short && fetched_ < *size_) fail("it was written anew while it was being read");
+  warn("it changed while it was being read, so the values may be incomplete, or a mix of old and new");
+}
+
 std::string_view Input::fetch(std::size_t least) {
   if (!descriptor_) return ahead();
+  check_interrupt();
   buffer_.erase(0, begin_);
   begin_ = 0;
   const auto kept = std::ssize(buffer_);
@@ -89,6 +113,7 @@ std::string_view Input::fetch(std::size_t least) {
   const std::int64_t got = read_at(fetched_, buffer_.data() + kept, wanted);
   buffer_.resize(kept + got);
   fetched_ += got;
+  check_unchanged(got < wanted);
   return ahead();
 }
 
@@ -104,6 +129,7 @@ std::int64_t Input::read(void* into, std::int64_t bytes) {
   skip(buffered);
   const std::int64_t got = read_at(fetched_, static_cast<char*>(into) + buffered, bytes - buffered);
   fetched_ += got;
+  check_unchanged(buffered + got < bytes);
   return buffered + got;
 }
 
@@ -116,6 +142,7 @@ std::int64_t Input::read_in_parallel(void* into, std::int64_t bytes) {
     got += read_at(start + begin, static_cast<char*>(into) + begin, end - begin);
   });
   seek(start + got);
+  check_unchanged(got < bytes);
   return got;
 }
 

@@ -45,11 +45,14 @@ class Input : public NamedFile {
   std::string_view ahead() const { return {buffer_.data() + begin_, buffer_.size() - begin_}; }
   std::string_view fetch(std::size_t least);
   std::int64_t read_at(std::int64_t position, char* into, std::int64_t bytes) const;
+  /// At a file's end: refuses it if it has shrunk since it was opened, and warns if it has changed in another way.
+  void check_unchanged(bool fell_short);
 
   std::unique_ptr<const int, Close> descriptor_;  ///< null when `buffer_` holds everything
   std::optional<std::int64_t> size_;
-  std::int64_t origin_ = 0;   ///< standard input may start part of the way into a file
-  std::int64_t fetched_ = 0;  ///< the position of the buffer's end
+  std::int64_t origin_ = 0;    ///< standard input may start part of the way into a file
+  std::int64_t fetched_ = 0;   ///< the position of the buffer's end
+  std::int64_t modified_ = 0;  ///< in nanoseconds
   std::string buffer_;
   std::size_t begin_ = 0;
 };

@@ -60,26 +60,33 @@ void require_text(const io::Input& input, std::string_view start) {
              "for bare values give their type, as in " + Advice{Option::raw, "u8"});
 }
 
-std::unique_ptr<Source> open_by_content(io::Input input, const TableOptions& options) {
+std::unique_ptr<Source> open_table(io::Input& input, const TableOptions& options) {
+  io::Table table = io::read_table(input, options);
+  const Array values = table.values.astype(table.dtype);
+  for (const auto& [position, bits] : table.long_integers) static_cast<std::uint64_t*>(values.data())[position] = bits;
+  auto source = std::make_unique<ArraySource>(values, "text");
+  source->column_names = std::move(table.names);
+  source->text_columns = std::move(table.text_columns);
+  return source;
+}
+
+std::unique_ptr<Source> open_by_content(io::Input input, const LoadOptions& options) {
   const std::string_view start = input.peek(4096).substr(0, 4096);
   if (start.empty()) input.fail("it is empty");
   if (start.starts_with("\x93NUMPY")) return io::open_npy(std::move(input));
-  if (start.starts_with("\x89PNG")) return std::make_unique<ArraySource>(io::read_png(input), "PNG");
+  if (start.starts_with("\x89PNG")) return std::make_unique<ArraySource>(io::read_png(input, options.palette), "PNG");
   if (start.starts_with("\xff\xd8\xff")) return std::make_unique<ArraySource>(io::read_jpeg(input), "JPEG");
   for (const std::string_view magic : {"II*\0"sv, "MM\0*"sv, "II+\0"sv, "MM\0+"sv}) {
-    if (start.starts_with(magic)) return io::open_tiff(std::move(input));
+    if (start.starts_with(magic)) return io::open_tiff(std::move(input), options.palette);
   }
-  if (const std::string_view kind = io::netpbm_kind(start); !kind.empty() && !options.header) {
+  if (const std::string_view kind = io::netpbm_kind(start); !kind.empty() && !options.table.header) {
     return std::make_unique<ArraySource>(io::read_netpbm(input), kind);
   }
   for (const auto& [magic, advice] : foreign_formats) {
     if (start.starts_with(magic)) input.fail("it is {}", advice);
   }
   require_text(input, start);
-  io::Table table = io::read_table(input, options);
-  auto source = std::make_unique<ArraySource>(table.values, "text");
-  source->column_names = std::move(table.names);
-  return source;
+  return open_table(input, options.table);
 }
 
 }  // namespace
@@ -87,8 +94,7 @@ std::unique_ptr<Source> open_by_content(io::Input input, const TableOptions& opt
 ChunkReader::ChunkReader(const std::string& path, const LoadOptions& options, Order order) {
   io::Input input(path, io::spelled(options.warn, options.spelling));
   const std::string name = input.name();
-  source_ =
-      options.raw ? io::open_raw(std::move(input), *options.raw) : open_by_content(std::move(input), options.table);
+  source_ = options.raw ? io::open_raw(std::move(input), *options.raw) : open_by_content(std::move(input), options);
   if (!options.table.columns.empty() && format() != "text" && options.warn) {
     const Message warning = name + ": " + Advice{Option::column} +
                             fmt::format(" picks from text tables, so all of this {} file was read", format());
@@ -109,6 +115,7 @@ DType ChunkReader::dtype() const { return source_->dtype; }
 const std::optional<Shape>& ChunkReader::shape() const { return source_->shape; }
 std::string_view ChunkReader::format() const { return source_->format; }
 const std::vector<std::string>& ChunkReader::column_names() const { return source_->column_names; }
+const std::map<std::int64_t, std::string>& ChunkReader::text_columns() const { return source_->text_columns; }
 bool ChunkReader::can_rewind() const { return source_->can_rewind(); }
 
 std::optional<std::int64_t> ChunkReader::size() const {

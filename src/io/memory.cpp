@@ -3,14 +3,14 @@
 #include <algorithm>
 
 #include "core/numbers.hpp"
+#include "gridstride/memory.hpp"
 
 namespace gridstride::io {
 
 void require_memory(const Input& input, std::int64_t bytes) {
-  const std::int64_t memory = Device::cpu().info().memory_bytes;
-  if (bytes <= memory) return;
-  fail(ErrorKind::memory, "{}: reading it takes {}, but this machine has {} of memory", input.name(),
-       format_bytes(bytes), format_bytes(memory));
+  if (bytes <= Device::cpu().info().memory_bytes) return;
+  fail(ErrorKind::memory, "{}: reading it takes {}, but {}", input.name(), format_bytes(bytes),
+       to_string(memory_limit()));
 }
 
 void require_possible(const Input& input, const Shape& shape, DType dtype) {
@@ -54,7 +54,10 @@ void GrowingBuffer::grow(std::int64_t least) {
   char* const old = data_.release();
   char* const moved = static_cast<char*>(std::realloc(old, capacity));
   data_.reset(moved != nullptr ? moved : old);
-  if (moved == nullptr) fail(ErrorKind::memory, "{}: out of memory after {}", input_.name(), format_bytes(size_));
+  if (moved == nullptr) {
+    fail(ErrorKind::memory, "{}: out of memory after {}: {}", input_.name(), format_bytes(size_),
+         to_string(memory_limit()));
+  }
   capacity_ = capacity;
 }
 

@@ -4,11 +4,16 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <climits>
 #include <cstring>
+#include <filesystem>
 #include <utility>
+
+#include "core/interrupt.hpp"
+#include "core/numbers.hpp"
 
 namespace gridstride {
 namespace {
@@ -100,8 +105,9 @@ void Output::fail_with_errno() const { fail("cannot write it: {}", std::strerror
 
 void Output::write(std::string_view bytes) {
   while (!bytes.empty()) {
-    const ssize_t written = ::write(descriptor_, bytes.data(), bytes.size());
+    const ssize_t written = ::write(descriptor_, bytes.data(), std::min<std::size_t>(bytes.size(), 16 * mib));
     if (written < 0 && errno != EINTR) fail_with_errno();
+    written < 0 ? check_interrupt_now() : check_interrupt();
     if (written > 0) bytes.remove_prefix(written);
   }
 }
@@ -130,6 +136,20 @@ void check_writable(const std::string& path) {
   // Opening and closing a named pipe would end its reader's input.
   if (stat(path.c_str(), &file) == 0 && S_ISFIFO(file.st_mode)) return;
   const io::Output trial(path);
+}
+
+void check_distinct(const std::string& output, const std::string& other, std::string_view role) {
+  namespace fs = std::filesystem;
+  if (output.empty() || output == "-" || other.empty() || other == "-") return;
+  std::error_code ignored;
+  const auto place = [&](const std::string& path) {
+    return fs::weakly_canonical(fs::absolute(follow_links(path), ignored), ignored);
+  };
+  // Any number of outputs may go to a device such as /dev/null.
+  const bool is_same = fs::exists(output, ignored)
+                           ? fs::is_regular_file(output, ignored) && fs::equivalent(output, other, ignored)
+                           : !place(output).empty() && place(output) == place(other);
+  if (is_same) fail(ErrorKind::argument, "{} is also {}, which would be lost; write to another file", output, role);
 }
 
 void remove_unfinished_files() noexcept {

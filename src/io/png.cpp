@@ -1,8 +1,10 @@
 #include <png.h>
 
+#include "core/interrupt.hpp"
 #include "io/formats.hpp"
 #include "io/image.hpp"
 #include "io/memory.hpp"
+#include "io/palette.hpp"
 
 // libpng needs its error handler never to return. These throw, which unwinds through it as its longjmp would.
 namespace gridstride::io {
@@ -38,9 +40,18 @@ png_bytep row_of(const Array& image, std::int64_t row) {
   return static_cast<png_bytep>(image.data()) + row * (image.bytes() / image.shape(0));
 }
 
+std::vector<Color> palette_of(png_structp png, png_infop info) {
+  png_colorp entries = nullptr;
+  int count = 0;
+  png_get_PLTE(png, info, &entries, &count);
+  std::vector<Color> colors(count);
+  for (int k = 0; k < count; ++k) colors[k] = {entries[k].red, entries[k].green, entries[k].blue};
+  return colors;
+}
+
 }  // namespace
 
-Array read_png(Input& input) {
+Array read_png(Input& input, std::optional<Palette> palette) {
   const std::int64_t file_bytes = input.size() ? *input.size() : std::ssize(input.peek_all());
   const Codec codec(input);
   const auto [png, info] = std::pair(codec.png, codec.info);
@@ -56,7 +67,8 @@ Array read_png(Input& input) {
   if (stored_bytes > best_deflate_ratio * static_cast<double>(file_bytes)) {
     input.fail("it is cut short: {} bytes cannot hold a PNG of {} pixels", file_bytes, to_string(size.shape()));
   }
-  if (png_get_color_type(png, info) == PNG_COLOR_TYPE_PALETTE) {
+  if (png_get_color_type(png, info) == PNG_COLOR_TYPE_PALETTE && palette != Palette::indices) {
+    if (!palette && is_ramp(palette_of(png, info))) warn_of_display_palette(input);
     png_set_palette_to_rgb(png);
     png_set_strip_alpha(png);
   }
@@ -68,7 +80,10 @@ Array read_png(Input& input) {
   size.channels = png_get_channels(png, info);
   Array image = allocate(input, size.shape(), png_get_bit_depth(png, info) == 16 ? DType::u16 : DType::u8);
   for (int pass = 0; pass < passes; ++pass) {
-    for (std::int64_t row = 0; row < size.rows; ++row) png_read_row(png, row_of(image, row), nullptr);
+    for (std::int64_t row = 0; row < size.rows; ++row) {
+      check_interrupt();
+      png_read_row(png, row_of(image, row), nullptr);
+    }
   }
   png_read_end(png, nullptr);
   return image;

@@ -38,6 +38,14 @@ std::string printable(std::string_view text) {
   return out;
 }
 
+std::string printable_lines(std::string_view text) {
+  std::string out;
+  for (std::size_t end = 0; (end = text.find_first_of("\n\t")) != std::string_view::npos; text.remove_prefix(end + 1)) {
+    out += printable(text.substr(0, end)) + text[end];
+  }
+  return out + printable(text);
+}
+
 namespace io {
 
 std::int64_t count_characters(std::string_view utf8) {

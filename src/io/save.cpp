@@ -71,7 +71,9 @@ void save(const std::string& path, const Array& array, const SaveOptions& option
   const Writer& writer = writer_for(path, options);
   if (writer.write_image != nullptr)
     require_real(array.dtype(), fmt::format("{}: a .{} image", path, writer.extension));
-  const Array host = array.to(Device::cpu()).contiguous();
+  Array host = array.to(Device::cpu()).contiguous();
+  // Any byte but 0 is true in memory. A file holds 1.
+  if (host.dtype() == DType::boolean) host = host.astype(DType::u8).view(DType::boolean);
   Output output(path, io::spelled(options.warn, options.spelling));
   if (writer.write_image != nullptr) {
     writer.write_image(output, host, options.normalize);

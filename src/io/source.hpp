@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -27,6 +28,7 @@ class Source {
   std::optional<Shape> shape;
   std::string_view format;
   std::vector<std::string> column_names;
+  std::map<std::int64_t, std::string> text_columns;
   bool column_major = false;  ///< the order in which `read` gives the elements
 };
 

@@ -39,11 +39,13 @@ Summary summarize_values(std::span<T> values) {
 
 Summary summarize(const Array& array) {
   require_real(array.dtype(), "a summary or a picture");
+  if (array.dtype() == DType::boolean) return summarize(array.astype(DType::u8));
   const Array host = array.to(Device::cpu()).contiguous();
   return visit(host.dtype(), [&]<class T>() { return summarize_values(host.values<T>()); });
 }
 
 void io::for_each_block(const Array& array, const std::function<void(std::span<const double>)>& body) {
+  if (array.dtype() == DType::boolean) return for_each_block(array.astype(DType::u8), body);
   std::array<double, 4096> block;
   for (std::int64_t start = 0; start < array.size(); start += std::ssize(block)) {
     const std::int64_t count = std::min(array.size() - start, std::ssize(block));

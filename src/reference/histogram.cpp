@@ -25,6 +25,7 @@ class Elements {
   DType dtype() const { return array_.dtype(); }
   Exact operator[](std::int64_t flat) const {
     const std::int64_t offset = dense_ ? flat : offset_of(flat, array_.shape(), array_.strides());
+    if (dtype() == DType::boolean) return static_cast<const std::uint8_t*>(data_)[offset] != 0 ? 1 : 0;
     return visit(dtype(), [&]<class T>() { return static_cast<Exact>(widen(static_cast<const T*>(data_)[offset])); });
   }
 

@@ -17,6 +17,11 @@ namespace {
 /// The elements in row-major order, as f64.
 std::vector<double> gather(const Array& anywhere) {
   const Array array = anywhere.to(Device::cpu());
+  if (array.dtype() == DType::boolean) {
+    std::vector<double> truths = gather(array.view(DType::u8));
+    for (double& truth : truths) truth = truth != 0 ? 1 : 0;
+    return truths;
+  }
   std::vector<double> values(array.size());
   const Layout walk = Layout{array.shape(), {array.strides()}}.collapsed();
   visit(array.dtype(), [&]<class T>() {

@@ -12,6 +12,7 @@
 #include "workbench/check/checked_run.hpp"
 #include "workbench/execute/executor.hpp"
 #include "workbench/execute/staging.hpp"
+#include "workbench/isolate/compiling.hpp"
 #include "workbench/isolate/worker.hpp"
 #include "workbench/parse/scope.hpp"
 #include "workbench/parse/text.hpp"
@@ -26,6 +27,7 @@ class workbench::ExecutorCache {
   Executor& get(const Source& source, const std::optional<Device>& device) {
     std::unique_ptr<Executor>& executor = executors_[device ? device->id() : "sim"];
     if (executor == nullptr) {
+      const CompilingScope compiling;
       executor = !device                              ? sim_executor(source)
                  : device->backend() == Backend::cuda ? cuda_executor(source, *device)
                                                       : opencl_executor(source, *device);
@@ -78,6 +80,12 @@ Kernel Kernel::from_source(std::string_view text, const std::string& file_name, 
 Language Kernel::language() const { return source_->language; }
 
 const Signature& Kernel::signature() const { return source_->signature; }
+
+std::vector<std::string> Kernel::files() const {
+  std::vector<std::string> paths(source_->files.size());
+  std::ranges::transform(source_->files, paths.begin(), &workbench::SourceFile::path);
+  return paths;
+}
 
 double Kernel::evaluate(std::string_view expression, const Definitions& names) const {
   return static_cast<double>(source_->scope->evaluate(expression, names).value);

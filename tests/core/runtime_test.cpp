@@ -147,6 +147,16 @@ TEST(TheDiskCache, BuildsOnceAndRebuildsWhatIsDamaged) {
   EXPECT_EQ(CacheEntry({"ab", "c"}).read_or_build(build), "code 4");
 }
 
+TEST(TheDiskCache, TakesNoEntryForAnother) {
+  const Folder folder;
+  const ScopedSetting place("cache_dir", folder.path("cache"));
+  CacheEntry({"add"}).write("adds");
+  folder.shell("mv cache/* add");
+  CacheEntry({"scale"}).write("scales");
+  ASSERT_EQ(folder.shell("cp add cache/*").status, 0);
+  EXPECT_EQ(CacheEntry({"scale"}).read(), std::nullopt);
+}
+
 using CudaBuilds = WithNvrtc;
 
 TEST_F(CudaBuilds, FailWithTheLog) {

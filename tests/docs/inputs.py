@@ -17,7 +17,7 @@ def write_inputs(folder: Path) -> None:
     (folder / "samples.gz").write_bytes(gzip.compress(rng.random(1000, np.float32).tobytes()))
 
     np.savetxt(folder / "samples.csv", rng.normal(size=1000))
-    (folder / "results.csv").write_text("name,height\nash,21.5\nbirch,17.25\ncedar,30\n")
+    (folder / "results.csv").write_text("name,height,mass\nash,21.5,900\nbirch,17.25,400\ncedar,30,2100\n")
 
     Image.fromarray(rng.integers(0, 256, (12, 16, 3), np.uint8)).save(folder / "photo.png")
     Image.fromarray(rng.integers(0, 100, (12, 16), np.uint16)).save(folder / "dark.tif")

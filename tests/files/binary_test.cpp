@@ -177,12 +177,52 @@ TEST_F(Files, TiffLosesNoPageSilently) {
   EXPECT_TRUE(same_bits(load(sample("thumbnail.tif")), iota({4, 6}, DType::u8)));
   EXPECT_TRUE(refuses([] { load(sample("bad_pages.tif")); }, "page 2 is u8 2x3, but page 1 is u8 4x6"));
 
-  warnings = folder.gridstride({"convert", sample("imagej.tif"), "first.npy"}).err;
-  const std::size_t advice = warnings.find("raw:");
-  ASSERT_NE(advice, std::string::npos);
-  const std::string source = warnings.substr(advice, warnings.find("PATH") - advice) + sample("imagej.tif");
-  ASSERT_EQ(folder.gridstride({"convert", source, "all.npy"}).status, 0);
-  EXPECT_TRUE(same_bits(load(folder.path("all.npy")), iota({3, 2, 5}, DType::u16)));
+  EXPECT_TRUE(same_bits(load(sample("imagej.tif")), iota({3, 2, 5}, DType::u16)));
+  EXPECT_TRUE(same_bits(load(sample("volume.tif")), iota({4, 32, 32}, DType::u16)));
+  EXPECT_EQ(describe(load(sample("thumbnail_first.tif"))), "u16 32x32");
+}
+
+TEST_F(Files, TiffTilesThatAreLeftOutAreZeroWithAWarning) {
+  const Array image = load(sample("sparse_tiles.tif"), {.warn = collector()});
+  EXPECT_TRUE(same_bits(image.slice(0, 0, 16).slice(1, 16, 32), Array::zeros({16, 16}, DType::u16)));
+  EXPECT_TRUE(contains(warnings, "no data for some of its tiles, which were read as 0"));
+}
+
+TEST_F(Files, APaletteForDisplayDrawsAWarningAndCanBeLeftOut) {
+  const Array colors = load(sample("green_lut.tif"), {.warn = collector()});
+  EXPECT_TRUE(contains(warnings, ".palette = Palette::indices"));
+  EXPECT_TRUE(same_bits(load(sample("green_lut.tif"), {.warn = collector(), .palette = Palette::indices}),
+                        colors.select(2, 1)));
+  EXPECT_EQ(warnings, "");
+  EXPECT_TRUE(same_bits(load(sample("green_lut.tif"), {.warn = collector(), .palette = Palette::colors}), colors));
+  EXPECT_EQ(warnings, "");
+}
+
+TEST_F(Files, ATrueBoolIsOneWhateverItsByte) {
+  const Array mask = Array::of<std::uint8_t>({0, 255, 2, 1}).view(DType::boolean).reshape({2, 2});
+  const Array plain = Array::of<std::uint8_t>({0, 1, 1, 1}).view(DType::boolean).reshape({2, 2});
+  for (const char* name : {"a.csv", "a.raw", "a.npy", "a.png"})
+    EXPECT_EQ(saved(name, mask), saved(name, plain)) << name;
+  EXPECT_EQ(format_element(mask, 1), "1");
+  EXPECT_EQ(summarize(mask).mean, 0.75);
+  EXPECT_TRUE(verified(verify_matmul(mask, mask, Array::of({1.0, 1.0, 1.0, 2.0}).reshape({2, 2}))));
+}
+
+TEST_F(Files, JsonIsWrittenAPieceAtATime) {
+  std::string text;
+  std::size_t longest = 0;
+  const auto json_of = [&](const Array& array) {
+    text.clear();
+    write_json(array, [&](std::string_view piece) { text += piece, longest = std::max(longest, piece.size()); });
+    return text;
+  };
+  EXPECT_EQ(json_of(Array::of({1.0F, 0.1F, -INFINITY, 1e20F}).reshape({2, 2}).transpose()),
+            R"([[1.0,"-inf"],[0.10000000149011612,1.0000000200408773e+20]])");
+  EXPECT_EQ(json_of(Array::of({UINT64_MAX})), "[18446744073709551615]");
+  EXPECT_EQ(json_of(Array::zeros({}, DType::boolean)), "false");
+  EXPECT_EQ(json_of(Array::zeros({2, 0}, DType::i8)), "[[],[]]");
+  EXPECT_EQ(json_of(Array::zeros({500'000}, DType::u8)).size(), 1'000'001U);
+  EXPECT_LT(longest, 100'000U);
 }
 
 TEST_F(Files, CutTiffAndJpegAreRefused) {
@@ -202,7 +242,8 @@ TEST_F(Files, OtherFormatsAreNamed) {
 }
 
 TEST_F(Files, PiecesOfAnySizeAddUpToTheWhole) {
-  for (const char* name : {"stack.tif", "tiles.tif", "big_endian.npy", "fortran.npy", "colour.pfm", "plain.csv"}) {
+  for (const char* name : {"stack.tif", "tiles.tif", "volume.tif", "imagej.tif", "big_endian.npy", "fortran.npy",
+                           "colour.pfm", "plain.csv"}) {
     ChunkReader reader(sample(name));
     for (const std::int64_t piece : {1, 4, 6, 1000}) {
       EXPECT_TRUE(same_bits(read_in_pieces(reader, piece), load(sample(name)))) << name << " by " << piece;

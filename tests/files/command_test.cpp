@@ -91,7 +91,7 @@ TEST_F(FileCommands, AFailureLeavesTheOldOutputAndNothingElse) {
 TEST_F(FileCommands, AnInterruptLeavesTheOldOutputAndNothingElse) {
   folder.write("kept.csv", "before");
   // Job control keeps the shell from making a background command ignore SIGINT.
-  for (const auto& [signal, status] : {std::pair{"INT", "130"}, {"TERM", "143"}}) {
+  for (const auto& [signal, status] : {std::pair{"INT", "130"}, {"TERM", "143"}, {"USR1", "138"}, {"ALRM", "142"}}) {
     const Outcome outcome = folder.shell(std::string(R"(set -m; gridstride convert zeros:f32:1e8 kept.csv &
       until [ -s .gridstride-*.tmp ] || ! kill -0 $!; do sleep 0.005; done; set +m; kill -)") +
                                          signal + " $!; wait $!; echo $?; ls -A; cat kept.csv");
@@ -156,6 +156,67 @@ TEST_F(FileCommands, ATerminalGetsWhatFits) {
   const std::string plain = on_terminal("NO_COLOR=1 gridstride show iota:f32:64x64");
   EXPECT_EQ(plain.find('\x1b'), std::string::npos);
   EXPECT_TRUE(contains(plain, "@@@@"));
+}
+
+TEST_F(FileCommands, AnArrayNamedAfterAColumnGetsOnlyThatOne) {
+  folder.write("t.csv", "a,b\n10,1\n20,2\n");
+  EXPECT_EQ(output_of("gridstride map a-b a=t.csv b=t.csv --column b --column a"), "9\n18\n");
+  EXPECT_EQ(output_of("gridstride histogram --of a-b a=t.csv b=t.csv --column a --column b --bins 1"), "9\t2\n");
+  EXPECT_EQ(output_of("gridstride map 2*a a=t.csv --column a --column b 2>&1"), "20\t2\n40\t4\n");
+  EXPECT_TRUE(contains(output_of("gridstride map x-y x=t.csv y=t.csv --column a --column b 2>&1"),
+                       "warning: x and y each hold all 2 columns of --column"));
+}
+
+TEST_F(FileCommands, TextKeepsItsDigitsForAnIntegerType) {
+  folder.write("t.csv", "t_ns\n1766739600000000001\n1766739600000000041\n");
+  for (const std::string source : {"t.csv", "1766739600000000001,1766739600000000041"}) {
+    EXPECT_EQ(output_of("gridstride convert " + source + " - --dtype i64 2>&1"),
+              "1766739600000000001\n1766739600000000041\n");
+    EXPECT_EQ(output_of("gridstride map 'x % 100' x=" + source + " --dtype i64 2>&1"), "1\n41\n");
+    EXPECT_TRUE(contains(output_of("gridstride convert " + source + " - 2>&1"), "rounded to fit f64"));
+  }
+  EXPECT_EQ(output_of("gridstride map 4*x x=0.5,1.75 --dtype i64"), "2\n7\n");
+}
+
+TEST_F(FileCommands, ShowListsTheColumnsOfAMixedTable) {
+  folder.write("t.csv", "name,height,day\nann,1.5,2024-01-15\nbo,2.5,2024-01-16\n");
+  EXPECT_EQ(
+      output_of("gridstride show t.csv | tail -3"),
+      "  name: text, which was not read\n  height: range 1.5 to 2.5, mean 2, 0 NaN\n  day: text, which was not read\n");
+  const auto json = nlohmann::json::parse(output_of("gridstride show t.csv --json"));
+  EXPECT_EQ(json["columns"].dump() + json["text_columns"][1].dump(), R"(["height"]{"name":"day","number":3})");
+  EXPECT_TRUE(cannot_run("printf 'a,b\\n1,2\\n3,oops\\n5,6\\n' | gridstride show -", "'oops' is not a number"));
+}
+
+TEST_F(FileCommands, NoSummaryReplacesItsData) {
+  output_of("gridstride convert iota:u8:2x2 a.png; cp a.png kept; echo 5 > a.csv; ln -s a.csv link.csv");
+  EXPECT_TRUE(cannot_run("gridstride show a.png -o ./a.png", "is also the array to show"));
+  EXPECT_TRUE(cannot_run("gridstride histogram a.csv -o link.csv", "is also the data to count"));
+  EXPECT_TRUE(cannot_run("gridstride histogram --of x x=raw:u8:a.csv -o a.csv", "is also the data to count"));
+  EXPECT_TRUE(cannot_run("gridstride histogram a.csv -o h.svg --format csv --plot ./h.svg", "the file of the counts"));
+  EXPECT_EQ(output_of("cmp a.png kept; cat a.csv; gridstride map x+1 x=a.csv -o a.csv; cat a.csv"), "5\n6\n");
+}
+
+TEST_F(FileCommands, EscapeCodesInANameDoNotReachTheTerminal) {
+  folder.write("\x1b[2J.csv", "1,\n2,3\n");
+  for (const char* command : {"show", "convert", "show absent", "index --size"}) {
+    const Outcome outcome = folder.shell(std::string("gridstride ") + command + R"( $'\e[2J.csv' $'\e]0;.npy')");
+    EXPECT_TRUE(contains(outcome.err, "\ufffd")) << command;
+    EXPECT_EQ((outcome.out + outcome.err).find('\x1b'), std::string::npos) << command;
+  }
+}
+
+TEST_F(FileCommands, TheWorkGoesOnWithNobodyAtStandardError) {
+  folder.write("gap.csv", "a,b\n1,\n");
+  // The last is a pipe whose reader has gone.
+  for (const std::string closed : {"2>&-", "2>/dev/full", "2>&3"}) {
+    EXPECT_EQ(output_of("rm -f out.csv; exec 3> >(true); wait $!; gridstride map x x=gap.csv --time -o out.csv " +
+                        closed + "; cat out.csv"),
+              "1,nan\n")
+        << closed;
+    EXPECT_EQ(folder.shell("exec 3> >(true); wait $!; gridstride show absent " + closed).status, 2) << closed;
+  }
+  EXPECT_TRUE(cannot_run("gridstride convert gap.csv - >&-", "standard output"));
 }
 
 }  // namespace

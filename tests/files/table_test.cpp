@@ -243,5 +243,114 @@ TEST_F(Tables, AnyMixOfHabitsGivesTheSameValues) {
   });
 }
 
+TEST_F(Tables, AHeaderOfNumbersIsNeverDataWithoutAWord) {
+  EXPECT_EQ(read("day,2019,2020\n1,4.5,5.5\n2,7.5,8.5\n", {.columns = {"2"}}), "4.5|7.5");
+  EXPECT_EQ(read("day,2019,2020\n1,4.5,5.5\n2,7.5,8.5\n", {.columns = {"2020"}}), "5.5|8.5");
+  EXPECT_TRUE(contains(warnings, "line 1 was read as the header"));
+  for (const char* text : {"country,2019,2020\nChad,4.5,5.5\nPeru,7.5,8.5\n", "0,1,2\n0.5,0.25,3\n",
+                           "sample,400,410,420\na,0.1,0.2,0.3\n", "time,400\n1,2\n"}) {
+    read(text, {.columns = {"2"}});
+    EXPECT_TRUE(contains(warnings, "line 1 was read as data, though it may name the columns; .header = true")) << text;
+    read(text, {.columns = {"2"}, .header = false});
+    EXPECT_EQ(warnings, "") << text;
+  }
+  for (const char* text : {"0,1,2\n3,4,5\n", "ann,1990,1.5\nbo,1985,2\n", "2019,4\n2020,5\n", "ann,1990\nbo,1985\n"}) {
+    read(text, {.columns = {"2"}});
+    EXPECT_EQ(warnings, "") << text;
+  }
+}
+
+TEST_F(Tables, AnEmptyRowAmongTheDataIsSkippedWithAWarning) {
+  for (const char* text :
+       {"a,b\n1,5\n,\n3,7\n", "a\tb\n1\t5\n\t\n3\t7\n", "a b\n1 5\n\"\" \"\"\n3 7\n", "\na,b\n,\n1,5\n3,7"}) {
+    EXPECT_EQ(read(text), "1 5|3 7") << text;
+    EXPECT_TRUE(contains(warnings, "line 3: a row with no values was skipped")) << text;
+  }
+  EXPECT_EQ(read(",\na,b\n1,5\n\n3,7\n,\n,\n"), "1 5|3 7");
+  EXPECT_EQ(warnings, "");
+}
+
+TEST_F(Tables, TheHeaderOfRLeavesOutTheRowsNames) {
+  for (const char* text :
+       {"mass\tpt\n1\t91.2\t30.5\n2\t88.7\t41\n", "\"mass\" \"pt\"\n\"a\" 91.2 30.5\n\"b\" 88.7 41\n"}) {
+    EXPECT_EQ(read(text, {.columns = {"mass"}}), "91.2|88.7") << text;
+    EXPECT_EQ(read(text, {.columns = {"pt"}, .header = true}), "30.5|41") << text;
+    EXPECT_EQ(warnings, "") << text;
+  }
+  EXPECT_EQ(read("\"x\"\n\"1\" 0.5\n\"2\" 7\n", {.columns = {"x"}}), "0.5|7");
+  // These first columns are no rows' names, so it may be the last name that is missing.
+  EXPECT_TRUE(refuses_text("a,b\n0.5,2,3\n1.5,5,6\n", "no column 'a'", {.columns = {"a"}}));
+  EXPECT_TRUE(refuses_text("a,b\n1,2,3\n1,5,6\n", "no column 'a'", {.columns = {"a"}}));
+}
+
+TEST_F(Tables, TrueAndFalseAreOneAndZero) {
+  for (const char* text : {"pt,trig\n30.5,True\n41,False\n", "30.5\tTRUE\n41\tFALSE\n", "x,true\n30.5,1\n41,0\n"}) {
+    EXPECT_EQ(read(text), "30.5 1|41 0") << text;
+    EXPECT_EQ(warnings, "") << text;
+  }
+  EXPECT_EQ(read("ok\ntrue\nfalse\n"), "1|0");
+  EXPECT_EQ(read("True\nFalse\n"), "1|0");
+  EXPECT_EQ(read("name,ok\nann,True\nbo,False\n", {.columns = {"ok"}}), "1|0");
+  EXPECT_EQ(read("true,false\n3,4\n", {.columns = {"false"}}), "4");
+}
+
+TEST_F(Tables, AQuotedEmptyCellBetweenSpacesHasNoValue) {
+  EXPECT_EQ(read("a b c\n1 \"\" 3\n\"\"  5 6\n7 8 \"\"\n"), "1 nan 3|nan 5 6|7 8 nan");
+  EXPECT_TRUE(contains(warnings, "3 cells with no value"));
+}
+
+TEST_F(Tables, AnyAmountOfCommentMayComeFirst) {
+  std::string comments;
+  while (comments.size() < 600'000) comments += "# a line of the instrument's settings\n\n";
+  EXPECT_EQ(read(comments + "a;b\n1,5;2\n", {.columns = {"a"}}), "1.5");
+  EXPECT_EQ(read("a;b\n" + comments + "1,5;2\n", {.columns = {"a"}}), "1.5");
+  EXPECT_TRUE(refuses_text(comments, "nothing but blank lines and # comments"));
+}
+
+TEST_F(Tables, IntegersKeepEveryDigitInTheirOwnType) {
+  for_all(50, [&](Draw& draw) {
+    const DType type = draw.one_of({DType::i64, DType::u64});
+    const Array wanted = map("x >> n", {{"x", random({20, 2}, DType::u64, draw.bits()).view(type)}},
+                             {.numbers = {{"n", draw.integer(0, 14)}}});
+    return same_bits(load_bytes(saved("a.tsv", wanted), {.table = {.dtype = type}}), wanted);
+  });
+  EXPECT_EQ(warnings, "");
+  EXPECT_EQ(read("9223372036854775807;1,5\n-9223372036854775807;+9'007'199'254'740'993,0\n", {.dtype = DType::i64}),
+            "9223372036854775807 1|-9223372036854775807 9007199254740993");
+  read("18446744073709551615\n", {.dtype = DType::i64});
+  EXPECT_TRUE(contains(warnings, "rounded"));
+}
+
+TEST_F(Tables, ACastMayBeExactOrOnlyToSaveDigits) {
+  using enum TableOptions::Cast;
+  EXPECT_EQ(read("n\n255\n2.0\n", {.dtype = DType::u8, .cast = exact}), "255|2");
+  for (const std::string cell : {"2.5", "256", "-1", "nan"}) {
+    EXPECT_TRUE(
+        refuses_text("n\n1\n1\n" + cell + "\n1\n", "line 4, column 1 'n'", {.dtype = DType::u8, .cast = exact}));
+  }
+  const LoadOptions careful{.table = {.dtype = DType::i64, .cast = if_needed}};
+  EXPECT_EQ(load_bytes("1\n2\n", careful).dtype(), DType::f64);
+  EXPECT_EQ(format_element(load_bytes("9007199254740993\n2\n", careful), 0), "9007199254740993");
+  EXPECT_EQ(load_bytes("9007199254740993\n2.5\n", careful).dtype(), DType::f64);
+  EXPECT_TRUE(contains(warnings, "rounded"));
+}
+
+TEST_F(Tables, AFileThatChangesWhileItIsReadIsNotTakenForWhole) {
+  std::string text = "x,y\nm,kg\n";
+  while (text.size() < 600'000) text += "1,2\n";
+  // The warning about the units comes when only the first lines have been read.
+  const auto load_while = [&](const std::string& script) {
+    warnings.clear();
+    const auto meddle = [&](const std::string& warning) {
+      if (warnings.empty()) folder.shell(script);
+      warnings += warning;
+    };
+    load(folder.write("in", text), {.warn = meddle});
+  };
+  EXPECT_TRUE(refuses([&] { load_while("truncate -s 400001 in"); }, "to 400001 bytes while it was being read"));
+  load_while("echo 3,4 >> in; touch -d tomorrow in");
+  EXPECT_TRUE(contains(warnings, "it changed while it was being read"));
+}
+
 }  // namespace
 }  // namespace gridstride::testing

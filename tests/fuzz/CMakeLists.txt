@@ -13,15 +13,16 @@ endif()
 
 set(npy_sources io/npy.cpp io/raw.cpp)
 set(netpbm_sources io/netpbm.cpp)
-set(tiff_sources io/tiff.cpp io/tiff_file.cpp)
+set(tiff_sources io/tiff/file.cpp io/tiff/pages.cpp io/tiff/read.cpp)
 set(table_sources
-  io/table/cell.cpp io/table/columns.cpp io/table/decimal.cpp io/table/layout.cpp io/table/read.cpp io/table/records.cpp)
+  io/table/cell.cpp io/table/columns.cpp io/table/decimal.cpp io/table/integers.cpp io/table/layout.cpp
+  io/table/read.cpp io/table/records.cpp io/table/sample.cpp)
 file(GLOB expression_sources CONFIGURE_DEPENDS RELATIVE ${src} ${src}/expr/*.cpp)
 
 set(common_sources
-  core/array.cpp core/device.cpp core/dtype.cpp core/fail.cpp core/interop.cpp core/layout.cpp core/message.cpp
-  core/numbers.cpp core/parallel.cpp core/settings.cpp core/shape.cpp core/views.cpp io/byte_order.cpp io/input.cpp
-  io/memory.cpp io/printable.cpp)
+  core/array.cpp core/device.cpp core/dtype.cpp core/fail.cpp core/interop.cpp core/interrupt.cpp core/layout.cpp
+  core/memory_limit.cpp core/message.cpp core/numbers.cpp core/parallel.cpp core/settings.cpp core/shape.cpp
+  core/thread_pool.cpp core/views.cpp io/byte_order.cpp io/input.cpp io/memory.cpp io/printable.cpp)
 list(TRANSFORM common_sources PREPEND ${src}/)
 add_library(fuzz-common STATIC ${common_sources} small_host.cpp)
 target_include_directories(fuzz-common PUBLIC ${PROJECT_SOURCE_DIR}/include ${src})

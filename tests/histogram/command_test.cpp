@@ -146,5 +146,39 @@ TEST_F(HistogramCommand, NamesWhatIsWrongWithItsWords) {
   for (const auto& [words, cause] : faults) EXPECT_TRUE(refused("gridstride histogram " + words, cause)) << words;
 }
 
+TEST_F(HistogramCommand, CountsATablesWholeNumbersByValue) {
+  folder.write("n.csv", "njet,w\n0,0.5\n2,1\n2,1\n1,3\n");
+  EXPECT_EQ(run("n.csv --column njet --bincount").out, "0\t1\n1\t1\n2\t2\n");
+  EXPECT_EQ(run("n.csv --column njet --weights w --bincount").out, "0\t0.5\n1\t3\n2\t2\n");
+  EXPECT_EQ(run("0,2,2,1 --bincount").out, "0\t1\n1\t1\n2\t2\n");
+  EXPECT_TRUE(refused("gridstride histogram n.csv --column w --bincount", "line 2, column 2 'w'"));
+}
+
+TEST_F(HistogramCommand, TakesPowersAndLongIntegersForItsBins) {
+  EXPECT_EQ(run("iota:f32:9 --bins 2^10 --range -2^4 2^16").out, run("iota:f32:9 --bins 1024 --range -16 65536").out);
+  EXPECT_EQ(run("iota:f32:9 --bins 2^10 | wc -l").out, "1024\n");
+  EXPECT_TRUE(refused("gridstride histogram iota:f32:9 --bins 2^-1", "a whole number"));
+  saved("t.npy", Array::of<std::int64_t>({1766739600000000001, 1766739600000000003}));
+  EXPECT_EQ(run("t.npy --edges 1766739600000000001,1766739600000000002,1766739600000000003").out,
+            "1766739600000000001\t1\n1766739600000000002\t1\n");
+}
+
+TEST_F(HistogramCommand, AddsNothingToADensity) {
+  // The density is 1 in each bin, so it holds no fractions. The counts integrate to 1 as well.
+  const std::string count = "gridstride histogram 0.25,0.75 --bins 2 --range 0 1 ";
+  for (const std::string name : {"h.json", "h.csv", "h.npy"}) {
+    ASSERT_EQ(folder.shell(fmt::format("{}--density -o {}", count, name)).status, 0);
+    EXPECT_TRUE(refused(fmt::format("{}--add-to {}", count, name), "holds a density")) << name;
+    EXPECT_TRUE(refused(fmt::format("{}--weights 0.5,3 --add-to {}", count, name), "holds a density")) << name;
+    EXPECT_EQ(folder.shell(fmt::format("{0}-o {1}; {0}--add-to {1} 2>&1", count, name)).out, "0\t2\n0.5\t2\n") << name;
+  }
+  for (const std::string name : {"h.json", "h.csv"}) {
+    EXPECT_EQ(folder.shell(fmt::format("{0}--weights 0.5,1.5 -o {1}; {0}--weights 1,1 --add-to {1}", count, name)).out,
+              "0\t1.5\n0.5\t2.5\n");
+  }
+  folder.write("older.json", R"({"counts":[1.0,1.0],"edges":[0.0,0.5,1.0],"below":0,"above":0,"nan":0})");
+  EXPECT_TRUE(refused(count + "--add-to older.json", "its integral is 1"));
+}
+
 }  // namespace
 }  // namespace gridstride::testing

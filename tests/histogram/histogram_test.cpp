@@ -263,5 +263,25 @@ TEST(HistogramVerifier, NamesTheFirstWrongCountOrEdge) {
   EXPECT_TRUE(contains(verify_histogram(x, options, result).first, "edge 2"));
 }
 
+TEST_P(Histograms, CountATrueBoolAsOneWhateverItsByte) {
+  // The long one takes the path for bytes.
+  for (const std::int64_t thirds : {1, 30'000}) {
+    const Array mask =
+        Array::of<std::uint8_t>({0, 255, 2}).broadcast_to({thirds, 3}).reshape({-1}).view(DType::boolean).to(device());
+    EXPECT_EQ(counts_of(bincount(mask)), (Counts{thirds, 2 * thirds}));
+    const HistogramOptions weighed{.bins = 1, .range = Range{0, 1}, .weights = mask};
+    const Histogram result = histogram(mask, weighed);
+    EXPECT_EQ(sums_of(result.counts), (Sums{2.0 * static_cast<double>(thirds)}));
+    EXPECT_TRUE(verified(verify_histogram(mask, weighed, result)));
+  }
+}
+
+TEST(Densities, CannotBeAddedTo) {
+  const Array x = Array::of({0.5, 1.5});
+  const Histogram density = histogram(x, {.bins = 2, .range = Range{0, 2}, .density = true});
+  EXPECT_TRUE(
+      refuses([&] { histogram(x, {.bins = 2, .range = Range{0, 2}, .weights = x, .into = density}); }, "is a density"));
+}
+
 }  // namespace
 }  // namespace gridstride::testing

@@ -42,7 +42,7 @@ TEST(Slabs, CoverEachElementOnceAndAreSmall) {
       if (part.size() > most) return ::testing::AssertionFailure() << "a slab has " << part.size();
       map("x + 1", {{"x", part}}, {.out = part});
     }
-    return are_equal(seen, full(seen.shape(), 1, DType::i32));
+    return are_equal(seen, full(seen.shape(), DType::i32, 1));
   });
 }
 

@@ -199,10 +199,12 @@ TEST(MapLanguage, LongExpressionsWorkUpToTheLimits) {
     return text;
   };
   EXPECT_EQ(type_and_values(map("i" + repeated("+1", 4000), {})), "i64 4000");
-  EXPECT_EQ(type_and_values(map(repeated("(", 199) + "7" + repeated(")", 199), {})), "i64 7");
+  EXPECT_EQ(type_and_values(map(repeated("(", 200) + "7" + repeated(")", 200), {})), "i64 7");
+  EXPECT_EQ(type_and_values(map(repeated("1 + 1 * abs(", 200) + "7" + repeated(")", 200), {})), "i64 207");
+  EXPECT_EQ(type_and_values(map(repeated("-", 200) + "7", {})), "i64 7");
   EXPECT_TRUE(refuses([&] { map("i" + repeated("+1", 100'000), {}); }, "more than 8192"));
   for (const char* opening : {"(", "-", "2**", "sin("}) {
-    EXPECT_TRUE(refuses([&] { map(repeated(opening, 1000) + "1", {}); }, "nested more than 200 deep"));
+    EXPECT_TRUE(refuses([&] { map(repeated(opening, 201) + "1", {}); }, "nested more than 200 deep"));
   }
 }
 

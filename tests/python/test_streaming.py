@@ -61,7 +61,7 @@ def test_out_is_checked_and_returned(mapped, tmp_path):
     assert gs.matmul(mapped, np.eye(11), out=out) is out
     gs.matmul(out, np.eye(11)[::-1], out=out)
     assert_same(np.array(out), VALUES[..., ::-1] + 0)
-    with pytest.raises(ValueError, match="out is 9x11"):
+    with pytest.raises(ValueError, match="out, which is 9x11"):
         gs.map("x", x=mapped, out=out[0])
     with pytest.raises(ValueError, match="out is 9x11"):
         gs.matmul(mapped, np.eye(11), out=out[0])

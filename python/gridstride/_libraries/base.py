@@ -12,6 +12,8 @@ class Library:
     allocates = False
     #: Whether `stream` is the library's own, so that its allocator and its next operation are already in order.
     shares_stream = False
+    #: Whether its arrays, or those that go with them, may carry masks, units or labels.
+    may_mean_more = True
     #: For PyTorch, the native module's own way to read and hold tensors. `stream` and `hold` are then not asked.
     tensors: _native.Tensors | None = None
 

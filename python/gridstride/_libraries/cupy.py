@@ -4,17 +4,18 @@ import cupy
 
 from gridstride import _native
 from gridstride._arguments import AnyArray, Shape, numpy_type
-from gridstride._libraries.dlpack import DLPackLibrary
+from gridstride._libraries.dlpack import DLPackLibrary, capsule_of
 
 
 class CuPy(DLPackLibrary):
     allocates = True
     shares_stream = True
+    may_mean_more = False
 
     def export(self, array: AnyArray) -> object:
         # The work goes on CuPy's own stream, so there is nothing to order.
         with array.device:
-            return array.__dlpack__(stream=-1, max_version=(1, 0))
+            return capsule_of(array, -1)
 
     def stream(self, gpu: int) -> int:
         return int(cupy.cuda.get_current_stream(gpu).ptr)

@@ -15,6 +15,13 @@ _LEGACY_STREAM = 1  # DLPack's name for stream 0
 _own_stream = functools.cache(_native.lasting_stream)
 
 
+def capsule_of(array: AnyArray, stream: int | None) -> object:
+    try:
+        return array.__dlpack__(stream=stream, max_version=(1, 0))
+    except TypeError:  # DLPack's way of telling a producer from before version 1.
+        return array.__dlpack__(stream=stream)
+
+
 class DLPackLibrary(Library):
     """A library known only by its `__dlpack__`. The work goes on a stream of gridstride's, ordered at both ends."""
 
@@ -42,10 +49,7 @@ class DLPackLibrary(Library):
             self._namespace = array.__array_namespace__()
         device_type, gpu = array.__dlpack_device__()
         stream = (self.stream(gpu) or _LEGACY_STREAM) if device_type in _CUDA_DEVICE_TYPES else None
-        try:
-            return array.__dlpack__(stream=stream, max_version=(1, 0))
-        except TypeError:  # DLPack's way of telling a producer from before version 1.
-            return array.__dlpack__(stream=stream)
+        return capsule_of(array, stream)
 
     def stream(self, gpu: int) -> int:
         return _own_stream(gpu)

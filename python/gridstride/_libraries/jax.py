@@ -27,6 +27,7 @@ class Jax(DLPackLibrary):
     """JAX takes most of a GPU's memory at its start, so results and scratch have to come from it."""
 
     allocates = True
+    may_mean_more = False
 
     def lend(self, name: str, value: Any) -> Any:
         if isinstance(value, jax.core.Tracer):

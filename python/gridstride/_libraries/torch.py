@@ -22,6 +22,7 @@ class Torch(Library):
 
     allocates = True
     shares_stream = True
+    may_mean_more = False
 
     def __init__(self, tensors: _native.Tensors | None, guards_gradients: bool = True) -> None:
         super().__init__("PyTorch")

@@ -32,7 +32,7 @@ std::string_view take_digits(std::string_view& text) {
 }
 
 /// Spells plainly a plus, a typographic minus, groups of thousands and Fortran's D exponent.
-std::optional<double> parse_dressed(std::string_view text, char decimal, bool grouped) {
+std::optional<std::string> undressed(std::string_view text, char decimal, bool grouped) {
   std::string plain;
   if (consume(text, "-") || consume(text, "\u2212")) {
     plain = "-";
@@ -54,14 +54,33 @@ std::optional<double> parse_dressed(std::string_view text, char decimal, bool gr
   plain += text;
   const std::size_t exponent = std::min(plain.find("D+"), plain.find("D-"));
   if (exponent != std::string::npos) plain[exponent] = 'e';
-  return parse_plain(plain, decimal);
+  return plain;
 }
 
 }  // namespace
 
 std::optional<double> parse_number(std::string_view cell, char decimal, bool grouped) {
   if (const auto value = parse_plain(cell, decimal)) return value;
-  return parse_dressed(cell, decimal, grouped);
+  const std::optional<std::string> plain = undressed(cell, decimal, grouped);
+  return plain ? parse_plain(*plain, decimal) : std::nullopt;
+}
+
+std::optional<std::string> integer_digits(std::string_view cell, char decimal) {
+  std::optional<std::string> plain = undressed(cell, decimal, true);
+  if (!plain) return std::nullopt;
+  if (const std::size_t mark = plain->find(decimal);
+      mark != std::string::npos && plain->find_last_not_of('0') == mark) {
+    plain->erase(mark);
+  }
+  const std::size_t sign = plain->starts_with('-') ? 1 : 0;
+  if (plain->size() == sign || !std::all_of(plain->begin() + sign, plain->end(), is_digit)) return std::nullopt;
+  return plain->erase(sign, std::min(plain->find_first_not_of('0', sign), plain->size() - 1) - sign);
+}
+
+std::optional<bool> parse_truth(std::string_view cell) {
+  if (cell == "True" || cell == "TRUE" || cell == "true") return true;
+  if (cell == "False" || cell == "FALSE" || cell == "false") return false;
+  return std::nullopt;
 }
 
 bool equal_ignoring_case(std::string_view a, std::string_view b) {
@@ -99,6 +118,7 @@ bool resembles_value(std::string_view word) {
 CellKind classify(std::string_view cell) {
   if (cell.empty()) return CellKind::empty;
   if (parse_number(cell, '.', true) || parse_number(cell, ',', true)) return CellKind::number;
+  if (parse_truth(cell).has_value()) return CellKind::truth;
   return is_missing(cell) ? CellKind::missing : CellKind::word;
 }
 

@@ -4,7 +4,9 @@
 #include "io/table/layout.hpp"
 
 #include <algorithm>
+#include <charconv>
 #include <map>
+#include <set>
 
 #include "io/printable.hpp"
 #include "io/table/cell.hpp"
@@ -18,6 +20,8 @@ struct Row {
   std::vector<CellKind> cells;
   std::int64_t filled = 0;
   bool resembles_values = false;
+  bool resembles_names = false;
+  std::string label;  ///< the first cell, if it could name the row
 
   std::int64_t count(CellKind kind) const { return std::count(cells.begin(), cells.end(), kind); }
   bool has_number() const { return count(CellKind::number) > 0; }
@@ -51,6 +55,39 @@ struct Reading {
   }
 };
 
+/// Whether a row's numbers are such as head columns: years, or three or more integers that rise in even steps.
+bool numbers_resemble_names(const Record& record, const Row& row) {
+  std::vector<std::int64_t> numbers;
+  for (std::size_t i = 0; i < row.cells.size(); ++i) {
+    if (row.cells[i] != CellKind::number) continue;
+    const std::string_view cell = record.cells[i];
+    int number = 0;
+    if (std::from_chars(cell.begin(), cell.end(), number) != std::from_chars_result{cell.end(), {}}) return false;
+    numbers.push_back(number);
+  }
+  if (numbers.empty() || row.cells.size() < 2) return false;
+  const auto is_year = [](std::int64_t number) { return number >= 1900 && number <= 2100; };
+  if (std::all_of(numbers.begin(), numbers.end(), is_year)) return true;
+  const auto is_uneven = [&](std::int64_t a, std::int64_t b) { return b <= a || b - a != numbers[1] - numbers[0]; };
+  return numbers.size() >= 3 && std::adjacent_find(numbers.begin(), numbers.end(), is_uneven) == numbers.end();
+}
+
+/// True and False are numbers in a column that ends with one of them. Elsewhere they are names, as in "true,predicted".
+void settle_truths(Reading& reading) {
+  std::vector<CellKind> last(reading.cells, CellKind::empty);
+  for (const Row& row : reading.rows) {
+    for (std::int64_t i = 0; i < reading.cells && std::ssize(row.cells) == reading.cells; ++i) {
+      if (row.cells[i] != CellKind::empty && row.cells[i] != CellKind::missing) last[i] = row.cells[i];
+    }
+  }
+  for (Row& row : reading.rows) {
+    for (std::size_t i = 0; i < row.cells.size(); ++i) {
+      if (row.cells[i] != CellKind::truth) continue;
+      row.cells[i] = i < last.size() && last[i] == CellKind::truth ? CellKind::number : CellKind::word;
+    }
+  }
+}
+
 Reading read_with(char delimiter, const Input& input, const std::string& sample, const TableOptions& options) {
   Reading reading{.delimiter = delimiter};
   std::map<std::int64_t, std::int64_t> score_by_cells;
@@ -63,8 +100,13 @@ Reading read_with(char delimiter, const Input& input, const std::string& sample,
       for (const std::string_view cell : record->cells) {
         row.cells.push_back(classify(cell));
         if (row.cells.back() == CellKind::number) score_by_cells[std::ssize(record->cells)] += std::ssize(cell) + 1;
+        if (row.cells.back() == CellKind::truth) score_by_cells[std::ssize(record->cells)] += 2;  // As for 0 or 1.
         if (row.cells.back() == CellKind::word && resembles_value(cell)) row.resembles_values = true;
       }
+      row.resembles_names = numbers_resemble_names(*record, row);
+      const std::string_view first = record->cells[0];
+      if (row.cells[0] == CellKind::word || first.find_first_not_of("0123456789") == std::string_view::npos)
+        row.label = first;
     }
   } catch (const Error& error) {
     reading.fault = error.what();  // The sample may end inside a quote, or this may be the wrong delimiter.
@@ -72,6 +114,7 @@ Reading read_with(char delimiter, const Input& input, const std::string& sample,
   for (const auto& [cells, score] : score_by_cells) {
     if (score > reading.score) reading.cells = cells, reading.score = score;
   }
+  settle_truths(reading);
   return reading;
 }
 
@@ -152,6 +195,18 @@ const Row* find_header(Rows above_data, const RowJudge& judge) {
   return header;
 }
 
+/// R heads the columns but the first, which gives each row a name of its own.
+bool is_short_header(const Row& row, Rows data, std::int64_t width) {
+  if (std::ssize(row.cells) != width - 1 || row.count(CellKind::word) != width - 1) return false;
+  std::set<std::string_view> labels{""};
+  return std::all_of(data.begin(), data.end(), [&](const Row& each) { return labels.insert(each.label).second; });
+}
+
+/// Whether the first of these rows, unlike the next, has numbers that resemble names.
+bool starts_with_numeric_names(Rows rows) {
+  return rows.size() > 1 && rows[0].resembles_names && !rows[1].resembles_names;
+}
+
 void warn_of_skipped_data(const Input& input, Rows skipped, const Row* header, std::int64_t first_data_line) {
   for (const Row& row : skipped) {
     if (&row == header && (row.resembles_values || row.has_number())) {
@@ -187,9 +242,24 @@ TableLayout infer_layout(const Input& input, const std::string& sample, const Ta
   const Row* const end = rows.data() + rows.size();
   const Row* data = first_where(rows.data(), end, &RowJudge::is_surely_data);
   const Row* header = find_header({rows.data(), data}, judge);
-  if (header == nullptr && options.header == true) {
-    header = std::find_if(rows.data(), end, [&](const Row& row) { return row.fits(layout.width); });
-    data = header + 1;
+  if (header == nullptr) {
+    const Row* const first = first_where(rows.data(), data, &RowJudge::may_be_data);
+    const bool is_readable = first != end && first->fits(layout.width);
+    const bool has_numeric_names = is_readable && starts_with_numeric_names({first, end});
+    // One word above two columns is as likely a title.
+    layout.header_is_short = is_readable && first != rows.data() && !has_numeric_names &&
+                             (layout.width > 2 || !options.header) &&
+                             is_short_header(first[-1], {first, end}, layout.width);
+    if (layout.header_is_short) {
+      header = first - 1;
+    } else if (options.header == true) {
+      header = std::find_if(rows.data(), end, [&](const Row& row) { return row.fits(layout.width); });
+      data = header + 1;
+    } else if (has_numeric_names && judge.has_stray_word(*first)) {
+      header = first;  // As in "day,2019,2020" above rows of numbers.
+    } else {
+      layout.first_row_may_be_header = has_numeric_names || (is_readable && judge.has_stray_word(*first));
+    }
   }
   data = first_where(header != nullptr ? header + 1 : rows.data(), data, &RowJudge::may_be_data);
   if (data == end) {

@@ -14,6 +14,8 @@ struct TableLayout {
   std::int64_t header_line = 0;  ///< 0 for none
   std::int64_t first_data_line = 0;
   std::int64_t last_sampled_line = 0;  ///< of the last whole row: the sample may end inside the next
+  bool header_is_short = false;        ///< it has no name for the first column, which names the rows, as R writes it
+  bool first_row_may_be_header = false;
 };
 
 /// Works out a table's form from `sample`, its first whole lines. Warnings and errors go through `input`.

@@ -1,60 +1,22 @@
 // Reads a text table in one pass, after a look at its first lines. Only the values are held in memory.
 
-#include <iconv.h>
-
 #include <algorithm>
 #include <cctype>
 #include <cmath>
 #include <cstring>
 #include <limits>
 
-#include "core/numbers.hpp"
 #include "io/formats.hpp"
 #include "io/memory.hpp"
 #include "io/printable.hpp"
 #include "io/table/columns.hpp"
 #include "io/table/decimal.hpp"
+#include "io/table/integers.hpp"
 #include "io/table/layout.hpp"
+#include "io/table/sample.hpp"
 
 namespace gridstride::io {
 namespace {
-
-void convert_from_utf16(Input& input) {
-  const std::string_view wide = input.peek_all();
-  std::string text(wide.size() / 2 * 3, '\0');
-  char* from = const_cast<char*>(wide.data());
-  char* to = text.data();
-  std::size_t unread = wide.size();
-  std::size_t room = text.size();
-  iconv_t converter = iconv_open("UTF-8", "UTF-16");
-  if (converter == reinterpret_cast<iconv_t>(-1)) input.fail("this system cannot read UTF-16; save it as UTF-8");
-  iconv(converter, &from, &unread, &to, &room);
-  iconv_close(converter);
-  if (unread > 0) input.fail("byte {}: it starts as UTF-16 text, but does not go on as such", wide.size() - unread);
-  text.resize(text.size() - room);
-  input.replace(std::move(text));
-}
-
-void skip_preamble(Input& input, std::int64_t lines) {
-  if (const auto start = input.peek(2); start.starts_with("\xff\xfe") || start.starts_with("\xfe\xff")) {
-    convert_from_utf16(input);
-  }
-  while (input.peek(3).starts_with("\ufeff")) input.skip(3);
-  for (std::int64_t line = 0; line < lines; ++line) {
-    if (!next_line(input)) input.fail("cannot skip {} lines: it has only {}", lines, line);
-  }
-}
-
-/// Whole lines: 256 KiB of them, or more where they are so long that this would be only a few.
-std::string first_lines(Input& input) {
-  for (std::size_t bytes = 256 * kib;; bytes *= 2) {
-    const std::string_view text = input.peek(bytes).substr(0, bytes);
-    if (text.size() < bytes) return std::string(text);
-    const auto lines = std::max(std::count(text.begin(), text.end(), '\n'), std::count(text.begin(), text.end(), '\r'));
-    if (lines >= 8 || (lines > 0 && bytes >= gib)) return std::string(text.substr(0, text.find_last_of("\r\n")));
-    if (bytes >= gib) input.fail("a line is longer than the limit of {}", format_bytes(gib));
-  }
-}
 
 void check_options(const TableOptions& options) {
   if (options.decimal && options.decimal != '.' && options.decimal != ',') {
@@ -67,49 +29,79 @@ void check_options(const TableOptions& options) {
   if (options.skip_lines < 0) fail(ErrorKind::argument, "cannot skip {} lines", options.skip_lines);
 }
 
-/// Counts the places of one kind, for a single warning that names the first.
-struct Tally {
-  std::int64_t count = 0;
-  std::int64_t first_line = 0;
-
-  void add(std::int64_t line) {
-    if (count++ == 0) first_line = line;
-  }
-};
-
 /// Course data sets often give their length first. A short list, or a countdown, may do so by chance.
 bool starts_with_count(std::span<const double> values) {
   constexpr std::size_t fewest = 8;
   return values.size() > fewest && values[0] == static_cast<double>(values.size() - 1) && values[1] != values[0] - 1;
 }
 
+/// The columns with more words than numbers. One word among numbers is a mistake, which should be named.
+std::vector<std::int64_t> find_text_columns(const Input& input, const std::string& sample, const TableLayout& layout,
+                                            const TableOptions& options) {
+  Input text = Input::of_bytes(input.name(), sample);
+  RecordReader records(text, layout.delimiter, options.skip_lines);
+  std::vector<std::int64_t> words_over_numbers(layout.width);
+  while (records.line() < layout.last_sampled_line) {
+    const Record* record = records.next();
+    if (record == nullptr) break;
+    if (record->is_comment || record->line < layout.first_data_line) continue;
+    for (std::int64_t i = 0; i < std::min(layout.width, std::ssize(record->cells)); ++i) {
+      const CellKind kind = classify(record->cells[i]);
+      words_over_numbers[i] += kind == CellKind::word                                ? 1
+                               : kind == CellKind::number || kind == CellKind::truth ? -1
+                                                                                     : 0;
+    }
+  }
+  std::vector<std::int64_t> columns;
+  for (std::int64_t i = 0; i < layout.width; ++i) {
+    if (words_over_numbers[i] > 0) columns.push_back(i);
+  }
+  if (std::ssize(columns) == layout.width) columns.clear();
+  return columns;
+}
+
 class TableReader {
  public:
-  TableReader(Input& input, const TableOptions& options) : input_(input), options_(options), decimal_(options.decimal) {
+  TableReader(Input& input, const TableOptions& options)
+      : input_(input), options_(options), decimal_(options.decimal), integers_(options) {
     skip_preamble(input, options.skip_lines);
     std::string sample = first_lines(input);
     layout_ = infer_layout(input, sample, options);
+    if (options.skip_text_columns && options.columns.empty())
+      text_columns_ = find_text_columns(input, sample, layout_, options);
     study(Input::of_bytes(input.name(), std::move(sample)));
   }
 
   Table read() {
     GrowingBuffer values(input_);
     const std::int64_t row_bytes = std::ssize(columns_) * size_of(DType::f64);
+    RecordReader records(input_, layout_.delimiter, options_.skip_lines);
     const auto add_row = [&](const auto& value_in) {
+      std::int64_t position = values.size() / size_of(DType::f64);
       auto* row = static_cast<double*>(values.extend(row_bytes));
-      for (const std::int64_t column : columns_) *row++ = value_in(column);
+      for (const std::int64_t column : columns_) {
+        *row = value_in(column, position);
+        if (integers_.checks_values()) check_held(*row, position, records.line(), column);
+        ++row, ++position;
+      }
     };
     std::vector<double> plain(layout_.width);
-    RecordReader records(input_, layout_.delimiter, options_.skip_lines);
     while (const Record* record = records.next()) {
       if (record->is_comment) {
         if (record->is_tag && is_row_in_comment(*record)) commented_.add(record->line);
-      } else if (record->line >= layout_.first_data_line && (layout_.width == 1 || record->filled() > 0)) {
+      } else if (record->line < layout_.first_data_line) {
+        records.take_empty_rows();
+      } else if (layout_.width > 1 && record->filled() == 0) {
+        empty_.add(record->line);
+      } else {
         if (!fits(*record)) fail_ragged(*record);
+        // Spreadsheets pad a table with empty rows, but inside it one may be pandas' row of NaNs.
+        const Tally empty = records.take_empty_rows();
+        if (values.size() > 0 || layout_.header_line > 0) empty_.add(empty.first_line, empty.count);
         if (is_total(record->cells[0])) totals_.add(record->line);
-        add_row([&](std::int64_t column) { return value_of(*record, column); });
+        add_row([&](std::int64_t column, std::int64_t position) { return value_of(*record, column, position); });
         while (records.next_plain(plain, decimal_.fixed_mark()))
-          add_row([&](std::int64_t column) { return plain[column]; });
+          add_row([&](std::int64_t column, std::int64_t) { return plain[column]; });
       }
     }
     report_doubts();
@@ -125,6 +117,10 @@ class TableReader {
     if (!headers_.empty()) {
       for (const std::int64_t column : columns_) table.names.push_back(headers_[0][column]);
     }
+    for (const std::int64_t column : text_columns_)
+      table.text_columns[column] = headers_.empty() ? "" : headers_[0][column];
+    report(integers_.finish(table), "an integer past 2^53", "integers past 2^53", "rounded to fit f64",
+           options_.dtype ? Message() : "; " + Advice{Option::dtype, "i64"} + " reads such integers exactly");
     return table;
   }
 
@@ -135,14 +131,19 @@ class TableReader {
   void study(Input sample) {
     RecordReader records(sample, layout_.delimiter, options_.skip_lines);
     std::vector<std::string> comment;
+    std::vector<std::string> short_header;
     const Record* record = records.next();
     for (; record->line < layout_.first_data_line; record = records.next()) {
       below_one_word_ = !record->is_comment && record->cells.size() == 1;
+      if (layout_.header_is_short && record->line == layout_.header_line) {
+        short_header.emplace_back();
+        short_header.insert(short_header.end(), record->cells.begin(), record->cells.end());
+      }
       if (!fits(*record)) continue;
       std::vector<std::string> names(record->cells.begin(), record->cells.begin() + layout_.width);
       if (record->is_comment) {
         comment = std::move(names);
-      } else if (layout_.header_line > 0) {
+      } else if (layout_.header_line > 0 && !layout_.header_is_short) {
         // Units and group names may be what the user knows a column by, but the header comes first.
         headers_.push_back(std::move(names));
         if (record->line == layout_.header_line) std::swap(headers_.front(), headers_.back());
@@ -150,9 +151,12 @@ class TableReader {
     }
     // numpy.savetxt writes the header as a comment.
     if (headers_.empty() && !comment.empty() && options_.header != false) headers_.push_back(std::move(comment));
-    columns_ = pick_columns(input_, options_.columns, headers_, layout_.width);
-
+    // A single word above two columns may as well head one column with decimal commas.
     const bool told = options_.delimiter || options_.decimal || !headers_.empty() || !options_.columns.empty();
+    if (!short_header.empty()) headers_.push_back(std::move(short_header));
+    columns_ = pick_columns(input_, options_.columns, headers_, layout_.width);
+    std::erase_if(columns_, [&](std::int64_t column) { return std::ranges::binary_search(text_columns_, column); });
+
     if (!told && layout_.delimiter == ',' && layout_.width == 2) pairs_.emplace();
     for (; record != nullptr; record = record->line < layout_.last_sampled_line ? records.next() : nullptr) {
       if (record->is_comment || !fits(*record)) continue;
@@ -166,19 +170,24 @@ class TableReader {
     return fits(record) && std::all_of(columns_.begin(), columns_.end(), is_number);
   }
 
-  double value_of(const Record& record, std::int64_t column) {
+  double value_of(const Record& record, std::int64_t column, std::int64_t position) {
     const std::string_view cell = record.cells[column];
     if (const auto value = decimal_.parse(cell, record.line)) {
-      if (std::abs(*value) >= exact_integer_limit && is_rounded_integer(cell, *value)) rounded_.add(record.line);
+      if (std::abs(*value) >= exact_integer_limit)
+        integers_.note_long(cell, decimal_.mark(), *value, position, record.line);
       return *value;
     }
+    if (const std::optional<bool> truth = parse_truth(cell)) return *truth ? 1 : 0;
     if (!is_missing(cell)) fail_not_a_number(record, column);
     missing_.add(record.line);
     return std::numeric_limits<double>::quiet_NaN();
   }
 
-  static bool is_rounded_integer(std::string_view cell, double value) {
-    return cell.find_first_not_of("-0123456789") == std::string_view::npos && cell != fmt::format("{:.0f}", value);
+  void check_held(double value, std::int64_t position, std::int64_t line, std::int64_t column) {
+    if (integers_.holds(value, position) || options_.cast != TableOptions::Cast::exact) return;
+    input_.fail(
+        fmt::format("line {}, ", line) + describe_column(headers_, column) +
+        fmt::format(": whole numbers that fit {} are needed, and {} is not one", to_string(*options_.dtype), value));
   }
 
   [[noreturn]] void fail_ragged(const Record& record) const {
@@ -212,16 +221,27 @@ class TableReader {
                 fmt::format(": {} is not a number", quoted(cell)) + advice);
   }
 
+  void report(const Tally& tally, std::string_view one, std::string_view many, std::string_view fate,
+              const Message& advice = {}) const {
+    if (tally.count == 1) input_.warn(fmt::format("line {}: {} was {}", tally.first_line, one, fate) + advice);
+    if (tally.count > 1) {
+      input_.warn(fmt::format("{} {} were {}, the first on line {}", tally.count, many, fate, tally.first_line) +
+                  advice);
+    }
+  }
+
   void report_doubts() const {
     decimal_.report_doubt(input_, layout_.delimiter);
     if (pairs_) pairs_->report_doubt(input_, below_one_word_);
-    const auto report = [&](const Tally& tally, std::string_view one, std::string_view many, std::string_view fate) {
-      if (tally.count == 1) input_.warn("line {}: {} was {}", tally.first_line, one, fate);
-      if (tally.count > 1)
-        input_.warn("{} {} were {}, the first on line {}", tally.count, many, fate, tally.first_line);
-    };
-    report(missing_, "a cell with no value", "cells with no value", "read as NaN");
-    report(rounded_, "an integer past 2^53", "integers past 2^53", "rounded to fit f64");
+    if (layout_.first_row_may_be_header && headers_.empty()) {
+      input_.warn(fmt::format("line {} was read as data, though it may name the columns; ", layout_.first_data_line) +
+                  Advice{Option::header, true} + " or " + Advice{Option::header, false} + " settles it");
+    }
+    const bool stays_nan =
+        !options_.dtype || options_.cast != TableOptions::Cast::always || is_inexact(*options_.dtype);
+    report(missing_, "a cell with no value", "cells with no value",
+           stays_nan ? "read as NaN" : "read as NaN, and then cast");
+    report(empty_, "a row with no values", "rows with no values", "skipped");
     report(commented_, "a row that starts with #", "rows that start with #",
            "skipped as comment (quotes keep such a cell)");
     report(totals_, "a row labelled as a total", "rows labelled as totals", "read as data");
@@ -232,11 +252,13 @@ class TableReader {
   TableLayout layout_;
   Headers headers_;
   std::vector<std::int64_t> columns_;
+  std::vector<std::int64_t> text_columns_;
   DecimalMark decimal_;
+  IntegerKeeper integers_;
   std::optional<CommaPairs> pairs_;
   bool below_one_word_ = false;
   Tally missing_;
-  Tally rounded_;
+  Tally empty_;
   Tally commented_;
   Tally totals_;
 };

@@ -97,6 +97,7 @@ const Record* RecordReader::next() {
     // A table of one column has no other way than "" to tell an empty cell from an empty row.
     if (content == R"("")") record_.cells.assign(1, {});
     if (record_.filled() > 0 || content == R"("")") return &record_;
+    if (!record_.is_comment && record_.cells.size() > 1) empty_rows_.add(record_.line);
   }
   return nullptr;
 }
@@ -148,13 +149,16 @@ void RecordReader::split(std::string_view line) {
 // Quotes may hold separators and line ends, so such a row goes through libcsv.
 void RecordReader::split_quoted(std::string_view line) {
   const auto on_cell = [](void* text, std::size_t size, void* reader) {
-    static_cast<RecordReader*>(reader)->unquoted_.emplace_back(std::string_view(static_cast<char*>(text), size));
+    // Null is an empty cell with no quotes, which a run of spaces does not hold.
+    auto& self = *static_cast<RecordReader*>(reader);
+    if (text == nullptr && self.delimiter_ == ' ') return;
+    self.unquoted_.emplace_back(std::string_view(static_cast<char*>(text), size));
   };
   const auto on_row_end = [](int /*terminator*/, void* reader) {
     static_cast<RecordReader*>(reader)->row_ended_ = true;
   };
   csv_free(&parser_);
-  csv_init(&parser_, CSV_STRICT);
+  csv_init(&parser_, CSV_STRICT | CSV_EMPTY_IS_NULL);
   csv_set_delim(&parser_, delimiter_);
   csv_set_blk_size(&parser_, line.size() + 1);
   unquoted_.clear();
@@ -173,9 +177,7 @@ void RecordReader::split_quoted(std::string_view line) {
     csv_set_blk_size(&parser_, std::max(csv_get_buffer_size(&parser_), text.size() + 1));
   }
   record_.cells.clear();
-  for (const std::string& cell : unquoted_) {
-    if (delimiter_ != ' ' || !cell.empty()) record_.cells.push_back(trimmed(cell));
-  }
+  for (const std::string& cell : unquoted_) record_.cells.push_back(trimmed(cell));
 }
 
 }  // namespace gridstride::io

@@ -7,6 +7,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "io/input.hpp"
@@ -29,6 +30,17 @@ constexpr bool fits(std::int64_t cells, std::int64_t filled, std::int64_t width)
   return cells >= width && filled <= width;
 }
 
+/// Counts the places of one kind, for a single warning that names the first.
+struct Tally {
+  std::int64_t count = 0;
+  std::int64_t first_line = 0;
+
+  void add(std::int64_t line, std::int64_t places = 1) {
+    if (count == 0) first_line = line;
+    count += places;
+  }
+};
+
 /// Reads rows, whatever ends their lines, and passes over those with nothing in them.
 class RecordReader {
  public:
@@ -40,6 +52,12 @@ class RecordReader {
 
   /// Null at the end. The record lasts until the next call.
   const Record* next();
+
+  /// The line last read.
+  std::int64_t line() const { return line_; }
+
+  /// The rows of only delimiters that were passed over since the last call.
+  Tally take_empty_rows() { return std::exchange(empty_rows_, {}); }
 
   /// The short way through nearly every row: reads the next line if it is exactly `row.size()` plain numbers.
   /// Otherwise it leaves the line for `next`. With no `decimal` mark, only integers are plain.
@@ -53,6 +71,7 @@ class RecordReader {
   char delimiter_;
   std::int64_t line_;
   Record record_;
+  Tally empty_rows_;
   csv_parser parser_{};
   std::vector<std::string> unquoted_;
   bool row_ended_ = false;

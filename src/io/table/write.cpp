@@ -56,6 +56,11 @@ char* write_number(char* at, T value) {
 
 using NumberWriter = char* (*)(char* at, const void* values, std::int64_t index);
 
+char* write_bool(char* at, const void* values, std::int64_t index) {
+  *at = static_cast<const std::uint8_t*>(values)[index] != 0 ? '1' : '0';
+  return at + 1;
+}
+
 /// As 1.5-2j, which Python's `complex` reads.
 template <class T, int sign>
 char* write_complex(char* at, const void* values, std::int64_t index) {
@@ -71,6 +76,7 @@ NumberWriter number_writer(const Array& array) {
   const DType dtype = array.dtype();
   if (dtype == DType::c64) return array.is_conjugated() ? write_complex<float, -1> : write_complex<float, 1>;
   if (dtype == DType::c128) return array.is_conjugated() ? write_complex<double, -1> : write_complex<double, 1>;
+  if (dtype == DType::boolean) return write_bool;
   return visit(dtype, []<class T>() -> NumberWriter {
     return [](char* at, const void* values, std::int64_t index) {
       return write_number(at, static_cast<const T*>(values)[index]);

@@ -185,7 +185,8 @@ Edges::Edges(std::int64_t bins, Range range, DType worked_in, DType type, bool m
 
 Edges::Edges(const Array& given, const Stream& stream)
     : bins_(given.size() - 1), values_(Array::empty(given.shape(), given.dtype())) {
-  copy(given, *values_, stream);
+  // Through u8, so that a true bool is 1 whatever its byte.
+  copy(given.dtype() == DType::boolean ? given.astype(DType::u8, stream) : given, *values_, stream);
   visit(given.dtype(), [&]<class T>() {
     check_order<T>(values_->values<T>());
     spacing_ = spacing_behind<T>(values_->values<T>());

@@ -42,6 +42,9 @@ class Histogrammer::State {
   explicit State(HistogrammerOptions options) : options_(std::move(options)) {
     if (options_.bins.empty()) fail(ErrorKind::argument, "histogram: the list of bins is empty");
     for (const Bins& bins : options_.bins) check_bins(bins);
+    if (options_.into && options_.into->density) {
+      fail(ErrorKind::argument, "histogram: the result to add to is a density; keep the counts until the last batch");
+    }
     if (options_.into && needs_survey()) {
       fail(ErrorKind::argument, "histogram: adding to an earlier result needs its range or its edges");
     }
@@ -101,6 +104,7 @@ class Histogrammer::State {
     if (options_.density) {
       result.dimension_edges = edges_on({Device::cpu()});
       result.counts = density_of(result, queue());
+      result.density = true;
     }
     result.dimension_edges = edges_on(options_.edges_on_device ? queue() : Queue{Device::cpu()});
     result.edges = result.dimension_edges.front();

@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <cmath>
 #include <fstream>
+#include <nlohmann/json.hpp>
+#include <numeric>
 #include <utility>
 
 #include "core/fail.hpp"
@@ -56,6 +58,13 @@ bool is_table(const ChunkReader& reader) {
   return !reader.column_names().empty() && reader.column_names().front().starts_with("left");
 }
 
+/// Whether a table's counts have this heading, or this one and a number.
+bool is_headed(const ChunkReader& reader, const std::string& label) {
+  const std::string& last = reader.column_names().back();
+  return last == label ||
+         (last.starts_with(label + "_") && last.find_first_not_of("0123456789", label.size() + 1) == std::string::npos);
+}
+
 /// Whether a table's columns of left and right edges are those of `all_edges`, in their type.
 bool has_edges(const Array& table, const std::vector<Array>& all_edges) {
   std::int64_t inner_bins = table.shape(0);
@@ -86,13 +95,56 @@ Array sum_of(const Array& counts, const Array& saved) {
   return map("counts + saved", {{"counts", counts}, {"saved", converted}});
 }
 
+/// Whether `saved` integrates to 1 in each of its histograms. A bare array, or an older file, has no other sign of a
+/// density.
+bool has_unit_integral(const Array& saved, const Histogram& result) {
+  if (saved.size() != result.counts.size() || result.dimension_edges.empty()) return false;
+  std::vector<double> volumes{1};
+  for (const Array& each : result.dimension_edges) {
+    const std::vector<double> edges = each.to_vector<double>();
+    std::vector<double> finer;
+    for (const double volume : volumes) {
+      for (std::size_t k = 1; k < edges.size(); ++k) finer.push_back(volume * (edges[k] - edges[k - 1]));
+    }
+    volumes = std::move(finer);
+  }
+  const std::vector<double> values = saved.to_vector<double>();
+  bool found = false;
+  for (auto row = values.begin(); !volumes.empty() && values.end() - row >= std::ssize(volumes);
+       row += std::ssize(volumes)) {
+    // The widths were rounded to the edges' type. A histogram with no samples has NaN for its density.
+    const double integral = std::inner_product(volumes.begin(), volumes.end(), row, 0.0);
+    if (std::abs(integral - 1) > (result.dimension_edges[0].dtype() == DType::f16 ? 1e-3 : 1e-6)) return false;
+    found = found || !std::isnan(integral);
+  }
+  return found;
+}
+
+[[noreturn]] void refuse_density(bool is_marked) {
+  throw Refusal(is_marked
+                    ? "it holds a density; save the counts instead"
+                    : "its integral is 1, so it holds a density; save the counts instead, or sums of weights as JSON",
+                Cause::density);
+}
+
+bool starts_with_float(const Json& nested) {
+  const Json* value = &nested;
+  while (value->is_array() && !value->empty()) value = &value->front();
+  return !value->is_number_integer();
+}
+
 Histogram add_json(const Json& saved, Histogram result) {
   const auto add = [](const Array& counts, const Json& nested) {
     const Array values = flat_values(nested);
     return sum_of(counts, values.size() == counts.size() ? values.reshape(counts.shape()) : values);
   };
-  if (saved.at("edges") != edges_json(result)) throw Refusal(other_edges);
-  result.counts = add(result.counts, saved.at("counts"));
+  if (saved.value("density", false)) refuse_density(true);
+  if (saved.at("edges") != Json::parse(edges_json(result))) throw Refusal(other_edges);
+  const Json& counts = saved.at("counts");
+  if (!saved.contains("density") && starts_with_float(counts) && has_unit_integral(flat_values(counts), result)) {
+    refuse_density(false);
+  }
+  result.counts = add(result.counts, counts);
   if (result.outside.size() == 0) return result;
   const Array outside = Array::empty(result.outside.shape(), result.outside.dtype());
   for (int k = 0; k < std::ssize(outside_keys); ++k) {
@@ -128,7 +180,7 @@ Array shaped_values(const Json& nested) {
 }
 
 Histogram load_json(const Json& saved) {
-  Histogram result{.counts = shaped_values(saved.at("counts"))};
+  Histogram result{.counts = shaped_values(saved.at("counts")), .density = saved.value("density", false)};
   const Json& edges = saved.at("edges");
   const bool is_joint = edges.at(0).is_array();
   for (const Json& each : is_joint ? edges : Json::array({edges})) result.dimension_edges.push_back(flat_values(each));
@@ -182,7 +234,10 @@ Histogram load_any(const std::string& path, const LoadOptions& options) {
   if (std::optional<Histogram> result = from_json(path, load_json)) return *std::move(result);
   ChunkReader reader(path, options);
   const Array saved = reader.read_all();
-  return is_table(reader) ? load_table(saved, reader.column_names()) : Histogram{.counts = saved};
+  if (!is_table(reader)) return {.counts = saved};
+  Histogram result = load_table(saved, reader.column_names());
+  result.density = is_headed(reader, "density");
+  return result;
 }
 
 bool is_whole(const Array& array) {
@@ -195,7 +250,7 @@ bool is_whole(const Array& array) {
 Histogram load_histogram(const std::string& path, const LoadOptions& options) {
   try {
     Histogram result = load_any(path, options);
-    const DType type = is_whole(result.counts) && is_whole(result.outside) ? DType::i64 : DType::f64;
+    const DType type = !result.density && is_whole(result.counts) && is_whole(result.outside) ? DType::i64 : DType::f64;
     result.counts = result.counts.astype(type).contiguous();
     result.outside = result.outside.astype(type);
     if (!result.dimension_edges.empty()) result.edges = result.dimension_edges.front();
@@ -209,13 +264,22 @@ Histogram add_saved_histogram(const std::string& path, Histogram result, const A
   result.counts = result.counts.to(Device::cpu());
   result.outside = result.outside.to(Device::cpu());
   try {
+    if (result.density) throw Refusal("densities cannot be added", Cause::density);
     if (auto sum = from_json(path, [&](const Json& saved) { return add_json(saved, result); })) return *std::move(sum);
     ChunkReader reader(path, options.load);
     if (!is_table(reader) && options.require_edges) {
       throw Refusal("it holds no edges, so give the range that it was made with", Cause::no_edges);
     }
-    const Array saved = reader.read_all();
-    result.counts = sum_of(result.counts, is_table(reader) ? counts_in_table(saved, result) : saved);
+    const Array saved = is_table(reader) ? counts_in_table(reader.read_all(), result) : reader.read_all();
+    const bool has_heading = is_table(reader) && (is_headed(reader, "count") || is_headed(reader, "weight"));
+    if (is_table(reader) && is_headed(reader, "density")) refuse_density(true);
+    // Text does not tell integers from floats, and ten values in ten bins of 0.1 also integrate to 1.
+    const bool may_be_counts = reader.format() == "text" && is_whole(saved);
+    if (!has_heading && is_float(saved.dtype()) && has_unit_integral(saved, result)) {
+      if (!may_be_counts) refuse_density(false);
+      if (options.load.warn) options.load.warn(path + ": its integral is 1, as a density's is; it was added as counts");
+    }
+    result.counts = sum_of(result.counts, saved);
     return result;
   } catch (const Refusal& refusal) {
     throw HistogramMismatch(refusal.cause(), fmt::format("histogram: cannot add to {}: {}", path, refusal.what()));

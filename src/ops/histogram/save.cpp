@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cmath>
 
 #include "core/fail.hpp"
 #include "gridstride/plot.hpp"
@@ -8,32 +7,8 @@
 namespace gridstride {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
-/// The elements from `next` on, as lists that nest from `axis` inwards. JSON has no NaN or infinity.
-template <class T>
-Json nested(const T*& next, const Shape& shape, std::size_t axis) {
-  if (axis < shape.size()) {
-    Json list = Json::array();
-    for (std::int64_t k = 0; k < shape[axis]; ++k) list.push_back(nested(next, shape, axis + 1));
-    return list;
-  }
-  const T value = *next++;
-  if (std::isfinite(value)) return value;
-  return std::isnan(value) ? "nan" : value > T{} ? "inf" : "-inf";
-}
-
-template <class T>
-Json nested_as(const Array& array) {
-  const Array values = array.to(Device::cpu()).astype(dtype_of<T>()).contiguous();
-  const T* next = values.data<T>();
-  return nested(next, values.shape(), 0);
-}
-
-Json json_of(const Array& array) {
-  if (array.dtype() == DType::boolean) return nested_as<bool>(array);
-  if (array.dtype() == DType::u64) return nested_as<std::uint64_t>(array);
-  return is_float(array.dtype()) ? nested_as<double>(array) : nested_as<std::int64_t>(array);
+void append_json(std::string& text, const Array& array) {
+  write_json(array, [&](std::string_view piece) { text += piece; });
 }
 
 void require_edges(const Histogram& result) {
@@ -54,11 +29,13 @@ std::string table_of(const Histogram& result, char separator, const CountHeading
     table += fmt::format("left{0}{1}right{0}{1}", suffix, separator);
   }
   const std::int64_t rows = histogram_rows(result).shape(0);
+  const bool is_plain = headings.label == CountHeadings().label;
+  const std::string label = is_plain && result.density ? "density" : headings.label;
   for (std::int64_t row = 0; row < rows; ++row) {
     if (std::ssize(headings.names) == rows) {
       table += header_cell(headings.names[row]) + separator;
     } else {
-      table += headings.label + (rows == 1 ? "" : fmt::format("_{}", row)) + separator;
+      table += label + (rows == 1 ? "" : fmt::format("_{}", row)) + separator;
     }
   }
   table.back() = '\n';
@@ -76,23 +53,28 @@ Array histogram_rows(const Histogram& result) {
   return result.counts.to(Device::cpu()).reshape({result.counts.size() / bins, bins});
 }
 
-Json edges_json(const Histogram& result) {
-  Json edges = Json::array();
-  for (const Array& each : result.dimension_edges) edges.push_back(json_of(each));
-  return edges.size() == 1 ? edges.front() : edges;
+std::string edges_json(const Histogram& result) {
+  std::string text;
+  for (const Array& each : result.dimension_edges) append_json(text += text.empty() ? "" : ",", each);
+  return result.dimension_edges.size() == 1 ? std::move(text) : "[" + text + "]";
 }
 
 std::string histogram_json(const Histogram& result) {
   require_edges(result);
   Shape kept = result.counts.shape();
   kept.resize(kept.size() - std::min(kept.size(), result.dimension_edges.size()));
-  Json json{{"counts", json_of(result.counts)}, {"edges", edges_json(result)}};
+  std::string text = R"({"counts":)";
+  append_json(text, result.counts);
+  text.append(R"(,"edges":)").append(edges_json(result));
   for (int k = 0; k < std::ssize(outside_keys); ++k) {
     const bool is_known = result.outside.size() > 0;
-    json[outside_keys[k]] =
-        json_of(is_known ? result.outside.select(-1, k) : Array::zeros(kept, result.counts.dtype()));
+    text += fmt::format(R"(,"{}":)", outside_keys[k]);
+    append_json(text, is_known ? result.outside.select(-1, k) : Array::zeros(kept, result.counts.dtype()));
   }
-  return json.dump();
+  // Integers are plainly counts.
+  if (is_float(result.counts.dtype())) text += fmt::format(R"(,"density":{})", result.density);
+  text += '}';
+  return text;
 }
 
 void for_each_bin_line(const Histogram& result, char separator, bool right_edges,

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <array>
-#include <nlohmann/json.hpp>
+#include <string>
 
 #include "gridstride/saved_histogram.hpp"
 
@@ -11,6 +11,6 @@ namespace gridstride {
 inline constexpr std::array<const char*, 3> outside_keys{"below", "above", "nan"};
 
 /// The value of the key "edges".
-nlohmann::ordered_json edges_json(const Histogram& result);
+std::string edges_json(const Histogram& result);
 
 }  // namespace gridstride

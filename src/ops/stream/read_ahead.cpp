@@ -3,11 +3,12 @@
 #include <condition_variable>
 #include <exception>
 #include <mutex>
+#include <system_error>
 #include <thread>
 
 namespace gridstride {
 
-void read_ahead(const std::function<bool(std::size_t stage)>& fill,
+bool read_ahead(const std::function<bool(std::size_t stage)>& fill,
                 const std::function<void(std::size_t stage)>& consume) {
   std::mutex mutex;
   std::condition_variable_any changed;
@@ -21,8 +22,7 @@ void read_ahead(const std::function<bool(std::size_t stage)>& fill,
     changed.notify_all();
   };
 
-  // If `consume` throws, the thread's destructor asks it to stop, and waits.
-  const std::jthread reading([&](const std::stop_token& stop) {
+  const auto read = [&](const std::stop_token& stop) {
     const auto wait_for_room = [&] {
       std::unique_lock lock(mutex);
       return changed.wait(lock, stop, [&] { return filled - consumed < read_ahead_stages; }) && !stop.stop_requested();
@@ -36,7 +36,14 @@ void read_ahead(const std::function<bool(std::size_t stage)>& fill,
       failure = std::current_exception();
     }
     announce([&] { ended = true; });
-  });
+  };
+  // If `consume` throws, the thread's destructor asks it to stop, and waits.
+  std::jthread reading;
+  try {
+    reading = std::jthread(read);
+  } catch (const std::system_error&) {
+    return false;
+  }
 
   const auto wait_for_stage = [&] {
     std::unique_lock lock(mutex);
@@ -48,6 +55,7 @@ void read_ahead(const std::function<bool(std::size_t stage)>& fill,
     announce([&] { ++consumed; });
   }
   if (failure) std::rethrow_exception(failure);
+  return true;
 }
 
 }  // namespace gridstride

@@ -204,7 +204,7 @@ void Pass::walk(const Walk& walk, const SlabConsumer& consume) {
     advance(buffers[stage].bytes);
   };
   const bool reads = !std::ranges::all_of(walk.feeds, &StreamedArray::is_in_memory, &Feed::array);
-  if (options_.read_ahead && reads) return read_ahead(fill, hand_over);
+  if (options_.read_ahead && reads && read_ahead(fill, hand_over)) return;
   for (bool more = true; more;) {
     more = fill(0);
     hand_over(0);

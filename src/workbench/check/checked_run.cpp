@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "core/fail.hpp"
+#include "io/printable.hpp"
 #include "workbench/check/expect.hpp"
 #include "workbench/check/words.hpp"
 #include "workbench/execute/binding.hpp"
@@ -34,7 +35,7 @@ class Checker {
         expected_.push_back(expected_of(check, before));
       } catch (const Error& error) {
         const std::string label = check.label.empty() ? "the check of " + check.subject : check.label;
-        fail(error.kind(), label + ": " + error.message());
+        fail(error.kind(), io::shortened(label, 200) + ": " + error.message());
       }
     }
   }

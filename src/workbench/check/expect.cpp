@@ -9,6 +9,7 @@
 #include "gridstride/matmul.hpp"
 
 #include "core/fail.hpp"
+#include "expr/parse.hpp"
 #include "gridstride/launch_formula.hpp"
 #include "workbench/check/fold.hpp"
 #include "workbench/check/words.hpp"
@@ -17,6 +18,15 @@ namespace gridstride::workbench {
 namespace {
 
 using Words = std::vector<std::string>;
+
+/// Each call is evaluated by recursion, before `map` sees the text and applies its own limit.
+void check_depth(const std::string& expression) {
+  int depth = 0;
+  for (const char c : expression) {
+    depth = std::max(depth + static_cast<int>(c == '(') - static_cast<int>(c == ')'), 0);
+    if (depth > expr::max_depth) fail(ErrorKind::argument, "it is nested more than {} deep", expr::max_depth);
+  }
+}
 
 class Evaluation {
  public:
@@ -38,6 +48,7 @@ class Evaluation {
 
  private:
   Array elementwise(const std::string& expression, bool is_whole = false) {
+    check_depth(expression);
     if (expression.find('@') != std::string::npos) fail(ErrorKind::argument, "write a @ b as matmul(a,b)");
     std::vector<NamedArray> used;
     const std::string text = replace_words(with_calls_done(expression), [&](const std::string& word) {

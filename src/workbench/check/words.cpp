@@ -12,11 +12,12 @@ bool is_name_part(char c) { return std::isalnum(static_cast<unsigned char>(c)) !
 }  // namespace
 
 std::size_t name_length(std::string_view text) {
-  if (text.empty() || is_digit(text[0])) return 0;
-  const auto length = static_cast<std::size_t>(std::ranges::find_if_not(text, is_name_part) - text.begin());
-  const std::size_t joint = text.substr(length).starts_with("::") ? 2 : text.substr(length).starts_with('.') ? 1 : 0;
-  const std::size_t rest = length > 0 && joint > 0 ? name_length(text.substr(length + joint)) : 0;
-  return rest > 0 ? length + joint + rest : length;
+  std::size_t length = 0;
+  for (std::size_t part = 0; part < text.size() && is_name_part(text[part]) && !is_digit(text[part]);) {
+    length = std::find_if_not(text.begin() + part, text.end(), is_name_part) - text.begin();
+    part = length + (text.substr(length).starts_with("::") ? 2 : text.substr(length).starts_with('.') ? 1 : 0);
+  }
+  return length;
 }
 
 std::vector<std::string> split_list(std::string_view text) {

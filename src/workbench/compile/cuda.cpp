@@ -7,6 +7,8 @@
 #include "core/disk_cache.hpp"
 #include "core/fail.hpp"
 #include "core/trace.hpp"
+#include "gridstride/plot.hpp"
+#include "workbench/isolate/compiling.hpp"
 #include "workbench/parse/ptx_source.hpp"
 #include "workbench/parse/tokens.hpp"
 
@@ -58,7 +60,7 @@ cuda::CompileRequest request_for(const Source& source, const std::string& target
   // For the same reason, warning 177 would call a static kernel unused.
   cuda::CompileRequest request{
       .source = source.text,
-      .file_name = source.files[0].path,
+      .file_name = printable(source.files[0].path),
       .options = {"-arch=" + target, standard_of(source.text), "-default-device", "-diag-suppress=177"}};
   if (const std::string& folder = cuda::compiler().include_dir; !folder.empty()) {
     // NVIDIA's wheels for CUDA 12 each have a folder of their own.
@@ -87,7 +89,7 @@ CompiledCuda compile_cuda(const Source& source, const std::string& target, const
   const std::string version = fmt::format("{} {}.{}", compiler.library, compiler.major, compiler.minor);
   const CacheEntry entry({"a user's kernel", version, request.source, pack(request.options), pack(request.names)});
   const Fields fields = unpack(entry.read_or_build([&] {
-    const cuda::Compiled compiled = cuda::compile(request);
+    const cuda::Compiled compiled = compile_within_limit(request);
     if (!compiled.succeeded) fail_to_compile(source, compiled.log);
     Fields built{compiled.ptx, compiled.cubin, tidy_log(compiled.log), entry_of(source, compiled)};
     built.insert(built.end(), compiled.mangled_names.begin(), compiled.mangled_names.end());

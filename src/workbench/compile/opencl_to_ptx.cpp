@@ -1,15 +1,10 @@
-#include <spawn.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
-#include <cerrno>
-#include <cstdio>
 #include <cstring>
-#include <memory>
 
 #include "core/disk_cache.hpp"
 #include "core/fail.hpp"
+#include "core/process.hpp"
 #include "core/program.hpp"
 #include "core/trace.hpp"
 #include "gridstride/settings.hpp"
@@ -34,57 +29,20 @@ constexpr const char* extensions =
 constexpr std::array features{"-D__opencl_c_atomic_scope_device", "-D__opencl_c_atomic_scope_all_devices",
                               "-D__opencl_c_work_group_collective_functions"};
 
-/// A file with no name, which is gone when it is closed.
-class Scratch {
- public:
-  explicit Scratch(std::string_view text = "") : file_(std::tmpfile()) {
-    if (!file_ || std::fwrite(text.data(), 1, text.size(), file_.get()) != text.size() ||
-        std::fseek(file_.get(), 0, SEEK_SET) != 0) {
-      fail(ErrorKind::file, "cannot write a temporary file for clang: {}", std::strerror(errno));
-    }
-  }
-
-  int descriptor() const { return fileno(file_.get()); }
-
-  std::string text() const {
-    std::string text(std::max<off_t>(lseek(descriptor(), 0, SEEK_END), 0), '\0');
-    text.resize(std::max<ssize_t>(pread(descriptor(), text.data(), text.size(), 0), 0));
-    return text;
-  }
-
- private:
-  struct Close {
-    void operator()(std::FILE* file) const { std::fclose(file); }
-  };
-
-  std::unique_ptr<std::FILE, Close> file_;
-};
-
 std::string setting_or(std::string_view name, const char* otherwise) {
   const std::string value = setting(name);
   return value.empty() ? otherwise : value;
 }
 
-std::string run_clang(const Source& source, std::vector<std::string> words, const std::string& text) {
-  const std::array streams{Scratch(text), Scratch(), Scratch()};
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  for (int stream = 0; stream < 3; ++stream)
-    posix_spawn_file_actions_adddup2(&actions, streams[stream].descriptor(), stream);
-  std::vector<char*> arguments(words.size() + 1);
-  for (std::size_t index = 0; index < words.size(); ++index) arguments[index] = words[index].data();
-  pid_t child = 0;
-  const int error = posix_spawnp(&child, arguments[0], &actions, nullptr, arguments.data(), environ);
-  posix_spawn_file_actions_destroy(&actions);
-  if (error != 0) {
+std::string run_clang(const Source& source, const std::vector<std::string>& words, const std::string& text) {
+  ProgramResult clang = run_program(words, text, compile_time_limit());
+  if (clang.start_error != 0) {
     fail(ErrorKind::device, "the simulator compiles OpenCL with {}, which cannot be run ({}); {}", words[0],
-         std::strerror(error), how_to_install);
+         std::strerror(clang.start_error), how_to_install);
   }
-  int status = 0;
-  while (waitpid(child, &status, 0) < 0 && errno == EINTR) continue;
-  std::string ptx = streams[STDOUT_FILENO].text();
-  if (status != 0 || ptx.empty()) fail_to_compile(source, streams[STDERR_FILENO].text());
-  return ptx;
+  if (clang.timed_out) fail_compile_time_limit(source.files[0].path);
+  if (clang.status != 0 || clang.output.empty()) fail_to_compile(source, clang.errors);
+  return std::move(clang.output);
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/fail.hpp"
+#include "gridstride/plot.hpp"
 #include "workbench/compile/cuda.hpp"
 #include "workbench/compile/subscripts.hpp"
 
@@ -78,7 +79,8 @@ SimProgram compile_for_sim(const Source& source, Optimised optimised) {
 
   // A compiler may have put its working directory in front of the name.
   const auto file = std::find_if(source.files.rbegin(), source.files.rend() - 1, [&](const SourceFile& candidate) {
-    return program.code.file == candidate.path || program.code.file.ends_with("/" + candidate.path);
+    const std::string name = printable(candidate.path);
+    return program.code.file == name || program.code.file.ends_with("/" + name);
   });
   program.code.file = file->path;
   return program;

@@ -1,6 +1,7 @@
 #include <charconv>
 
 #include "core/fail.hpp"
+#include "gridstride/plot.hpp"
 #include "sim/wording.hpp"
 #include "workbench/compile/sim.hpp"
 
@@ -20,7 +21,7 @@ std::vector<Finding> unset_variables(const SimProgram& program) {
   for (std::size_t end = 0; (end = log.find(ending, end)) != std::string_view::npos; end += ending.size()) {
     const std::size_t start = log.rfind('\n', end) + 1;
     const std::string_view text = log.substr(start, end - start);
-    const std::string& file = program.code.file;
+    const std::string file = printable(program.code.file);
     Finding finding{.kind = FindingKind::uninitialized, .array = std::string(text.substr(text.rfind('"') + 1))};
     if (!text.starts_with(file) || text.size() == file.size()) continue;
     std::from_chars(text.data() + file.size() + 1, text.data() + text.size(), finding.line);

@@ -25,6 +25,10 @@ auto fields(Request& of) {
   return std::tie(of.recipe, of.code_hash, of.launch, of.arrays, of.arguments, of.device, of.guard, of.time,
                   of.timeout_seconds, of.settings, of.nvidia_folders);
 }
+auto fields(cuda::CompileRequest& of) { return std::tie(of.source, of.file_name, of.options, of.headers, of.names); }
+auto fields(cuda::Compiled& of) { return std::tie(of.succeeded, of.log, of.ptx, of.cubin, of.mangled_names); }
+auto fields(CompileJob& of) { return std::tie(of.request, of.library); }
+auto fields(Compiling& of) { return std::tie(of.running); }
 auto fields(DeviceChosen& of) { return std::tie(of.device, of.name); }
 auto fields(Executing& of) { return std::tie(of.running); }
 auto fields(Failure& of) { return std::tie(of.kind, of.cause, of.message); }
@@ -125,7 +129,13 @@ T receive_value(int socket) {
 
 }  // namespace
 
-void Channel::send(const Request& request) const { send_value(socket_, request); }
+Message Failure::joined() const {
+  Message whole;
+  for (const Message::Part& part : message) std::visit([&](const auto& each) { whole += each; }, part);
+  return whole;
+}
+
+void Channel::send(const Job& job) const { send_value(socket_, job); }
 
 void Channel::send(const Reply& reply) const { send_value(socket_, reply); }
 
@@ -133,7 +143,7 @@ void Channel::send(const Array& array) const {
   if (array.size() > 0) write_all(socket_, array.data(), array.bytes());
 }
 
-Request Channel::receive_request() const { return receive_value<Request>(socket_); }
+Job Channel::receive_job() const { return receive_value<Job>(socket_); }
 
 Reply Channel::receive_reply() const { return receive_value<Reply>(socket_); }
 

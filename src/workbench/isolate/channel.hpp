@@ -6,10 +6,12 @@
 #include <variant>
 #include <vector>
 
+#include "backends/cuda/runtime/compiler.hpp"
 #include "workbench/source.hpp"
 
 // What a caller and its worker say to each other. The caller sends a Request and then its arrays' bytes. The worker
-// sends Replies up to a RunReport, which the bytes of the writable arrays follow, or a Failure.
+// sends Replies up to a RunReport, which the bytes of the writable arrays follow, or a Failure. A CompileJob
+// gets one Reply.
 namespace gridstride::workbench {
 
 struct Request {
@@ -37,6 +39,17 @@ struct Request {
   std::vector<std::string> nvidia_folders;
 };
 
+struct CompileJob {
+  cuda::CompileRequest request;
+  std::string library;  ///< the caller's NVRTC
+};
+
+using Job = std::variant<Request, CompileJob>;
+
+struct Compiling {
+  bool running = false;
+};
+
 struct DeviceChosen {
   std::string device;
   std::string name;
@@ -50,9 +63,11 @@ struct Failure {
   ErrorKind kind = ErrorKind::device;
   std::string cause;  ///< of a KernelFault; empty for any other error
   std::vector<Message::Part> message;
+
+  Message joined() const;
 };
 
-using Reply = std::variant<DeviceChosen, Executing, RunReport, Failure>;
+using Reply = std::variant<DeviceChosen, Executing, RunReport, Failure, Compiling, cuda::Compiled>;
 
 /// One end of the socket between the two. Every call blocks, and throws Closed if the other end has gone.
 class Channel {
@@ -61,12 +76,12 @@ class Channel {
 
   explicit Channel(int socket) : socket_(socket) {}
 
-  void send(const Request& request) const;
+  void send(const Job& job) const;
   void send(const Reply& reply) const;
   /// The bytes of a contiguous array on the CPU.
   void send(const Array& array) const;
 
-  Request receive_request() const;
+  Job receive_job() const;
   Reply receive_reply() const;
   void receive_into(const Array& array) const;
 

@@ -35,17 +35,23 @@ std::string library_folder() {
   return folder.data();
 }
 
-std::string worker_program() {
+/// Empty if there is none.
+std::string find_worker_program() {
   if (std::string chosen = setting("worker"); !chosen.empty()) return chosen;
   const std::string folder = library_folder();
   // A build or a wheel, then an installation in lib or in lib/ARCHITECTURE.
   for (const char* path : {"/gridstride", "/../bin/gridstride", "/../../bin/gridstride"}) {
     if (access((folder + path).c_str(), X_OK) == 0) return folder + path;
   }
+  return "";
+}
+
+std::string worker_program() {
+  if (std::string found = find_worker_program(); !found.empty()) return found;
   fail(ErrorKind::device,
        "an isolated run needs the gridstride command, which is not in {} or in the bin folder beside it; name it in "
        "GRIDSTRIDE_WORKER",
-       folder);
+       library_folder());
 }
 
 [[noreturn]] void fail_to_start(const std::string& program, int error) {
@@ -53,6 +59,8 @@ std::string worker_program() {
 }
 
 }  // namespace
+
+bool has_worker_program() { return !find_worker_program().empty(); }
 
 WorkerProcess::Descriptor::~Descriptor() {
   if (number >= 0) close(number);

@@ -9,6 +9,9 @@
 
 namespace gridstride::workbench {
 
+/// Whether the `gridstride` command can be found.
+bool has_worker_program();
+
 /// A running `gridstride --worker`. It is spawned, because CUDA and OpenCL do not survive a fork once they have
 /// started.
 class WorkerProcess {

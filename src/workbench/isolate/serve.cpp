@@ -14,8 +14,10 @@
 #include "backends/cuda/runtime/compiler.hpp"
 #include "core/fail.hpp"
 #include "gridstride/interop.hpp"
+#include "gridstride/memory.hpp"
 #include "gridstride/settings.hpp"
 #include "workbench/isolate/channel.hpp"
+#include "workbench/isolate/compiling.hpp"
 
 namespace gridstride {
 namespace {
@@ -93,9 +95,18 @@ RunReport run(const Request& request, const std::vector<Array>& arrays, const Ch
   return kernel_of(request).run(request.launch, arguments_of(request, arrays), options);
 }
 
-/// Says whether the process is fit for another run.
-bool serve(const Channel& channel) {
-  const Request request = channel.receive_request();
+/// Says whether the process is fit for another job.
+bool serve(const Channel& channel, const CompileJob& job) {
+  try {
+    const ScopedSetting same_compiler("nvrtc", job.library);
+    channel.send(cuda::compile(job.request));
+  } catch (const Error& error) {
+    channel.send(Failure{error.kind(), "", error.message().parts()});
+  }
+  return true;
+}
+
+bool serve(const Channel& channel, const Request& request) {
   std::vector<Array> arrays;
   try {
     for (const Request::ArrayForm& form : request.arrays) {
@@ -111,7 +122,7 @@ bool serve(const Channel& channel) {
   } catch (const Error& error) {
     channel.send(Failure{error.kind(), "", error.message().parts()});
   } catch (const std::bad_alloc&) {
-    channel.send(Failure{ErrorKind::memory, "", {"too little memory"}});
+    channel.send(Failure{ErrorKind::memory, "", {"too little memory: " + to_string(memory_limit())}});
   } catch (const std::exception& error) {
     channel.send(Failure{ErrorKind::device, "", {error.what()}});
   }
@@ -128,8 +139,9 @@ void serve_isolated_runs() {
   const rlimit no_core_file{};
   setrlimit(RLIMIT_CORE, &no_core_file);
   const Channel channel(STDIN_FILENO);
+  report_compiling_to([&](bool running) { channel.send(Compiling{running}); });
   try {
-    while (serve(channel)) {
+    while (std::visit([&](const auto& job) { return serve(channel, job); }, channel.receive_job())) {
     }
   } catch (const Channel::Closed&) {  // NOLINT(bugprone-empty-catch): the caller has no more to run.
   }

@@ -5,14 +5,17 @@
 
 #include "backends/cuda/runtime/compiler.hpp"
 #include "core/fail.hpp"
+#include "core/interrupt.hpp"
+#include "core/process.hpp"
 #include "core/trace.hpp"
+#include "gridstride/memory.hpp"
 #include "gridstride/settings.hpp"
 #include "workbench/execute/staging.hpp"
 
 namespace gridstride::workbench {
 namespace {
 
-// Compiling and copying are not the kernel's time, but they may not hang the caller either.
+// Starting and copying are not the kernel's time, but they may not hang the caller either.
 constexpr double seconds_around_kernel = 300;
 
 Request request_for(const Source& source, const KernelLaunch& launch, const std::vector<KernelArgument>& arguments,
@@ -52,10 +55,12 @@ class Exchange {
     try {
       send(request, arrays);
       for (;;) {
-        Reply reply = next_reply();
+        Reply reply = next_reply(request);
         if (const auto* chosen = std::get_if<DeviceChosen>(&reply)) {
           has_device_ = true;
           if (options_.announce) options_.announce(chosen->device, chosen->name);
+        } else if (const auto* compiling = std::get_if<Compiling>(&reply)) {
+          is_compiling_ = compiling->running;
         } else if (const auto* executing = std::get_if<Executing>(&reply)) {
           is_executing_ = executing->running;
           if (options_.watch) options_.watch(is_executing_);
@@ -85,10 +90,15 @@ class Exchange {
     }
   }
 
-  Reply next_reply() {
+  Reply next_reply(const Request& request) {
     const Stopwatch clock;
     while (!process_.has_news()) {
       if (options_.stop.stop_requested()) fail(ErrorKind::device, "the run was stopped on request");
+      check_interrupt();
+      if (is_compiling_) {
+        if (clock.seconds() > compile_time_limit()) fail_compile_time_limit(request.recipe.path);
+        continue;
+      }
       // The simulator never says that it is executing: it stops a kernel itself, so that it can name the line.
       const std::optional<double>& timeout = options_.timeout_seconds;
       if (!timeout || clock.seconds() < *timeout + (is_executing_ ? 0 : seconds_around_kernel)) continue;
@@ -112,16 +122,19 @@ class Exchange {
   }
 
   static Error error_of(const Failure& failure) {
-    Message message;
-    for (const Message::Part& part : failure.message) std::visit([&](const auto& each) { message += each; }, part);
+    const Message message = failure.joined();
     // A fault may have spoilt the driver's context or the heap.
     if (!failure.cause.empty()) throw KernelFault(failure.cause, message);
     return {failure.kind, message};
   }
 
   [[noreturn]] void report_death(int signal) const {
-    if (signal == SIGKILL) fail(ErrorKind::memory, "the kernel's process was killed, most likely for lack of memory");
+    if (signal == SIGKILL) {
+      fail(ErrorKind::memory, "the kernel's process was killed, most likely for lack of memory: {}",
+           to_string(memory_limit()));
+    }
     const std::string cause = signal == 0 ? "the driver ended it" : strsignal(signal);
+    if (is_compiling_) fail(ErrorKind::compile, "the compiler crashed ({})", cause);
     if (!has_device_) fail(ErrorKind::device, "the kernel's process ended before the launch ({})", cause);
     if (signal != SIGSEGV && signal != SIGBUS)
       throw KernelFault("crash", fmt::format("the kernel crashed ({})", cause));
@@ -131,6 +144,7 @@ class Exchange {
   WorkerProcess& process_;
   const RunOptions& options_;
   bool has_device_ = false;
+  bool is_compiling_ = false;
   bool is_executing_ = false;
 };
 

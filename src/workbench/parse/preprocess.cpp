@@ -8,6 +8,7 @@
 #include "core/fail.hpp"
 #include "core/numbers.hpp"
 #include "core/program.hpp"
+#include "gridstride/plot.hpp"
 #include "workbench/parse/arithmetic.hpp"
 #include "workbench/parse/overrides.hpp"
 #include "workbench/parse/text.hpp"
@@ -23,9 +24,10 @@ constexpr std::string_view vector_math_headers = "helper_math.h cutil_math.h";
 
 std::string line_marker(int line, std::string_view path) {
   std::string marker = fmt::format("#line {} \"", line);
-  for (const char c : path) {
+  // Compilers refuse a carriage return there, and bytes that are not UTF-8.
+  for (const char c : printable(path)) {
     if (c == '"' || c == '\\') marker += '\\';
-    marker += c == '\n' ? ' ' : c;
+    marker += c;
   }
   return marker + "\"\n";
 }

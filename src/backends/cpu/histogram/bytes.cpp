@@ -41,8 +41,7 @@ void count_values(const std::uint8_t* bytes, std::int64_t count, Tables& tables)
 
 std::array<std::uint32_t, 256> slot_of_each_value(const HistogramPlan& plan) {
   const BinRule& rule = plan.rules.front();
-  const DType type = plan.source.plain_type() == DType::i8 ? DType::i8 : DType::u8;
-  const Array keys = iota({256}, type).astype(rule.key);
+  const Array keys = iota({256}, DType::u8).view(*plan.source.plain_type()).astype(rule.key);
   std::array<std::uint32_t, 256> slots{};
   find_slots(rule, keys.data(), 256, slots.data());
   return slots;

@@ -9,6 +9,7 @@
 #include "backends/cpu/histogram/binning.hpp"
 #include "backends/cpu/histogram/bytes.hpp"
 #include "backends/cpu/histogram/reader.hpp"
+#include "core/interrupt.hpp"
 #include "core/numbers.hpp"
 #include "core/parallel.hpp"
 #include "core/trace.hpp"
@@ -78,6 +79,7 @@ void count_directly(const HistogramPlan& plan) {
     Placer placer(plan);
     std::int64_t left_in_row = length;
     for (std::int64_t begin = first_row * length; begin < end_row * length; begin += histogram_block) {
+      if (begin % samples_per_task < histogram_block) check_interrupt();
       const std::int64_t count = std::min(histogram_block, end_row * length - begin);
       placer.place(begin, count, [&](const auto* slots, const double* weights) {
         for (std::int64_t k = 0; k < count;) {
@@ -172,6 +174,7 @@ void count_privately(const HistogramPlan& plan) {
     PrivateCounters<Counter, Total> counters(plan, group);
     std::int64_t held_tasks = 0;
     for (std::int64_t task = next_task++; task < tasks;) {
+      check_interrupt();
       const std::int64_t first_row = task / parts * group;
       const std::int64_t members = std::min(group, rows - first_row);
       const std::int64_t end = std::min(length, (task % parts + 1) * samples_per_task);

@@ -1,5 +1,6 @@
 #include "backends/cpu/histogram/reader.hpp"
 
+#include <algorithm>
 #include <cstring>
 #include <utility>
 
@@ -21,6 +22,12 @@ Layout layout_of(const SampleSource& source, int first_view, std::size_t views) 
   return layout.collapsed();
 }
 
+/// Any byte but 0 is a true bool. Pillow's masks hold 255.
+void zero_or_one(const void* bools, const void* /*b*/, const void* /*c*/, void* out, std::int64_t count) {
+  const auto* const bytes = static_cast<const std::uint8_t*>(bools);
+  std::transform(bytes, bytes + count, static_cast<std::uint8_t*>(out), [](std::uint8_t byte) { return byte != 0; });
+}
+
 }  // namespace
 
 ValueReader::ValueReader(const SampleSource& source, const SampleValue& value, DType wanted)
@@ -35,6 +42,7 @@ ValueReader::ValueReader(const SampleSource& source, const SampleValue& value, D
   }
 
   DType type = expr::working_type(value.type);
+  if (value.type == DType::boolean && !evaluator_) casts_.push_back(zero_or_one);
   if (type == DType::f16 || type == DType::bf16)
     casts_.push_back(cast_loop(std::exchange(type, DType::f32), DType::f32));
   if (type != wanted) casts_.push_back(cast_loop(type, wanted));

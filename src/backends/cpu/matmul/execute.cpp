@@ -9,6 +9,7 @@
 #include <cstring>
 
 #include "backends/cpu/matmul/microkernels.hpp"
+#include "core/interrupt.hpp"
 #include "core/numbers.hpp"
 #include "core/parallel.hpp"
 #include "core/trace.hpp"
@@ -123,7 +124,10 @@ class Product {
 
   void each(std::int64_t tasks, const std::function<void(std::int64_t, int)>& body) const {
     if (threads_ > 1) return parallel_for(tasks, body);
-    for (std::int64_t task = 0; task < tasks; ++task) body(task, 0);
+    for (std::int64_t task = 0; task < tasks; ++task) {
+      if (task > 0) check_interrupt();
+      body(task, 0);
+    }
   }
 
   void update(std::int64_t i, std::int64_t j, T sum, T beta) const {

@@ -1,15 +1,13 @@
 #include "backends/cpu/runtime/memory.hpp"
 
 #include <sys/mman.h>
-#include <unistd.h>
 
-#include <algorithm>
 #include <atomic>
 #include <cstdlib>
-#include <fstream>
 
 #include "core/block_pool.hpp"
 #include "core/fail.hpp"
+#include "core/memory_limit.hpp"
 #include "core/numbers.hpp"
 
 namespace gridstride::cpu {
@@ -29,7 +27,7 @@ void release(BlockPool::Block block) {
 }
 
 BlockPool& pool() {
-  static auto* const blocks = new BlockPool(total_memory() / 8, release);
+  static auto* const blocks = new BlockPool(memory_limit().bytes / 8, release);
   return *blocks;
 }
 
@@ -62,15 +60,7 @@ class HostBuffer final : public Buffer {
 
 }  // namespace
 
-std::int64_t total_memory() {
-  static const std::int64_t total = [] {
-    const std::int64_t physical = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-    std::int64_t limit = 0;
-    std::ifstream("/sys/fs/cgroup/memory.max") >> limit;
-    return limit > 0 ? std::min(limit, physical) : physical;
-  }();
-  return total;
-}
+std::int64_t total_memory() { return resident_limit().bytes; }
 
 std::shared_ptr<Buffer> allocate(std::int64_t bytes) {
   BlockPool::Block block = bytes >= least_pooled ? pool().take(bytes) : BlockPool::Block{};
@@ -80,8 +70,8 @@ std::shared_ptr<Buffer> allocate(std::int64_t bytes) {
     block.handle = reserve(bytes);
   }
   if (block.handle == nullptr) {
-    fail(ErrorKind::memory, "too little memory on cpu for {} more: it has {}, and arrays already hold {}",
-         format_bytes(bytes), format_bytes(total_memory()), format_bytes(held_bytes));
+    fail(ErrorKind::memory, "too little memory on cpu for {} more: {}, and arrays already hold {}", format_bytes(bytes),
+         to_string(memory_limit()), format_bytes(held_bytes));
   }
   return std::make_shared<HostBuffer>(block, bytes);
 }

@@ -17,8 +17,10 @@ std::string_view type_of_size(std::int64_t bytes) {
   return bytes == 1 ? "u8" : bytes == 2 ? "u16" : bytes == 4 ? "u32" : bytes == 8 ? "uint2" : "uint4";
 }
 
-/// The 16-bit floats are stored as bits, and must be decoded before anything else is done with them.
+/// The 16-bit floats are stored as bits, and must be decoded before anything else is done with them. Any byte but
+/// 0 is a true bool.
 std::string decoded(DType type, const std::string& stored) {
+  if (type == DType::boolean) return fmt::format("(boolean)({} != 0)", stored);
   const bool is_short_float = type == DType::f16 || type == DType::bf16;
   return is_short_float ? fmt::format("f32_from_{}({})", name_of(type), stored) : stored;
 }
