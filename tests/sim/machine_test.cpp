@@ -116,6 +116,34 @@ TEST(Races, AreFoundExactlyWhenSomePairOfAccessesIsUnordered) {
   EXPECT_GT(racy, 30);
 }
 
+TEST(Races, AreFoundExactlyWhenBlocksHoldDifferentLocks) {
+  int racy = 0;
+  for_all(100, [&](Draw& draw) {
+    const int blocks = static_cast<int>(draw.integer(2, 6));
+    const bool acquires = draw.flag();
+    std::string body = "mov.u32 x, 0; mov.u32 w, 0;";
+    std::set<std::int64_t> locks;
+    int writers = 0;
+    for (int block = 0; block < blocks; ++block) {
+      const std::int64_t lock = draw.integer(1, 3);
+      const bool writes = draw.flag();
+      if (writes) locks.insert(lock);
+      writers += writes ? 1 : 0;
+      body += fmt::format("setp.eq.u32 p, b, {}; @p mov.u32 x, {}; @p mov.u32 w, {:d};", block, lock, writes);
+    }
+    body += fmt::format(R"(mad.wide.u32 at, x, 4, base;  setp.eq.u32 q, w, 1;  add.u32 g, g, 1;
+      take: atom.{}.gpu.cas.b32 v, [at], 0, 1;  setp.ne.u32 p, v, 0;  @p bra take;
+      @q st.global.u32 [base], g;  st.release.gpu.u32 [at], 0;)",
+                        acquires ? "acquire" : "relaxed");
+    const Explanation found = explained(body, blocks, 1, 4);
+    racy += locks.size() > 1 ? 1 : 0;
+    const bool warns_rightly =
+        locks.size() > 1 || finds(found, FindingKind::missing_fence) == (writers > 1 && !acquires);
+    return ::testing::AssertionResult(finds(found, FindingKind::race) == (locks.size() > 1) && warns_rightly) << body;
+  });
+  EXPECT_GT(racy, 10);
+}
+
 TEST(Counters, MatchCountingByHand) {
   for_all(200, [](Draw& draw) {
     const Pattern pattern{draw.integer(0, 70), draw.integer(0, 40), draw.one_of({7, 64, 1000}), draw.one_of({1, 1, 3})};

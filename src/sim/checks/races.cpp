@@ -113,9 +113,13 @@ inline Ordering::Earlier RaceCheck::describe(Record earlier, const Visit& visit,
 }
 
 inline bool RaceCheck::happens_before(Record earlier, const Visit& visit, bool is_write) const {
-  return ordering_.plainly_before(earlier.time, static_cast<int>(earlier.thread), visit.in_shared,
-                                  static_cast<int>(visit.record.thread)) ||
-         ordering_.happens_before(describe(earlier, visit, is_write), visit.access.warp, visit.lane);
+  if (ordering_.plainly_before(earlier.time, static_cast<int>(earlier.thread), visit.in_shared,
+                               static_cast<int>(visit.record.thread))) {
+    return true;
+  }
+  // Nothing has synchronised since. That is the common case of many threads reading one word.
+  if (earlier.time == visit.record.time && !(is_write && earlier.is_atomic != 0)) return false;
+  return ordering_.happens_before(describe(earlier, visit, is_write), visit.access.warp, visit.lane);
 }
 
 /// PTX's "morally strong": both are atomic, and the scope of each takes in the other's thread.

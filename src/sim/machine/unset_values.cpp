@@ -1,5 +1,7 @@
 #include "sim/machine/unset_values.hpp"
 
+#include <algorithm>
+
 #include "sim/machine/access.hpp"
 #include "sim/machine/machine.hpp"
 
@@ -48,6 +50,14 @@ void UnsetValues::use(const Instruction& instruction, Operand operand, Use how) 
     if (how != Use::stored || from.may_be_padding == 0)
       warp_.machine.origins.report(warp_, lane, from, warp_.line(instruction), how);
   }
+}
+
+/// A branch in a library, or in an operator that was passed to one, may only pick the larger of two values, say. The
+/// library's caller may then drop the result.
+bool UnsetValues::serves_library(const Instruction& instruction) const {
+  return instruction.in_library || std::ranges::any_of(warp_.path().callers, [&](const Frame& caller) {
+           return warp_.machine.code.functions[caller.function].instructions[caller.pc].in_library;
+         });
 }
 
 void UnsetValues::enter(const Frame& frame, const Function& function) {

@@ -47,8 +47,7 @@ class UnsetValues {
   void follow(const Instruction& instruction);
   /// Called for a branch's condition, or a guard.
   void decide(const Instruction& instruction, Operand condition) {
-    // A library's branch may only pick one of two values, as in a maximum, and its caller may then drop the result.
-    if (any() && !instruction.in_library) use(instruction, condition, Use::condition);
+    if (any() && !serves_library(instruction)) use(instruction, condition, Use::condition);
   }
   void enter(const Frame& frame, const Function& function);
   void leave(const Frame& frame, const Function& function);
@@ -68,6 +67,7 @@ class UnsetValues {
   class Shared;
 
   void use(const Instruction& instruction, Operand operand, Use how);
+  bool serves_library(const Instruction& instruction) const;
   void follow_access(const Instruction& instruction);
   Origin result_of(const Instruction& instruction, int lane);
   template <class Shadow>

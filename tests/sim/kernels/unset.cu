@@ -86,7 +86,7 @@ __device__ void scan_tile(const T* in, T* out, int loaded, int stored) {
   __syncthreads();
   Scan(room.scan).ExclusiveSum(items, items);
   __syncthreads();
-  Scan(room.scan).InclusiveScan(items, items, cuda::maximum<>{});
+  Scan(room.scan).InclusiveScan(items, items, [](T a, T b) { return a > b ? a : b; });
   __syncthreads();
   Store(room.store).Store(out, items, stored);
 }
