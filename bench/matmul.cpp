@@ -28,17 +28,45 @@ Contender after_a_rest(const Contender& contender) {
           }};
 }
 
+Contender openblas(const Product& p, const std::string& layout) {
+  return in_python("NumPy's OpenBLAS", "matmul_numpy.py",
+                   {std::to_string(p.c.shape(0)), std::to_string(p.c.shape(1)), std::to_string(p.a.shape(1)), layout,
+                    std::string(dtype_info(p.c.dtype()).numpy_name)});
+}
+
 void cpu_suite() {
   struct Case {
     std::int64_t m, n, k;
-    double bar;
+    double bar = 0.85;
+    const char* layout = "NN";
   };
-  for (const Case s : {Case{256, 256, 256, 0}, {1024, 1024, 1024, 0}, {2048, 2048, 2048, 0.9}, {1, 8192, 8192, 0}}) {
-    const std::string work = fmt::format("{}x{}x{}", s.m, s.n, s.k);
+  const std::vector<Case> cases{{256, 256, 256, 0},
+                                {1024, 1024, 1024, 0},
+                                {2048, 2048, 2048, 0.9},
+                                {1, 1, 5'000'000},
+                                {3000, 1, 5000},
+                                {1, 8192, 8192},
+                                {1'000'000, 4, 4},
+                                {200'000, 16, 16},
+                                {4096, 12, 4096},
+                                {12, 4096, 4096},
+                                {48, 48, 300'000},
+                                {48, 48, 300'000, 0.85, "TN"},
+                                {4, 4, 2'000'000, 0.85, "NT"}};
+  for (const DType dtype : {DType::f32, DType::f64}) {
+    for (const Case& s : cases) {
+      const std::string work = fmt::format("{}x{}x{} {} {}", s.m, s.n, s.k, s.layout, to_string(dtype));
+      if (!wanted(work)) continue;
+      const Product p = Product::normal(Device::cpu(), s.m, s.n, s.k, s.layout, dtype);
+      compare(p.row(work, s.bar, {openblas(p, s.layout)}));
+    }
+    const std::string work = fmt::format("a @ a.T, 2048x2048 {}", to_string(dtype));
     if (!wanted(work)) continue;
-    const Contender numpy = in_python("NumPy's OpenBLAS", "matmul_numpy.py",
-                                      {std::to_string(s.m), std::to_string(s.n), std::to_string(s.k)});
-    compare(Product::normal(Device::cpu(), s.m, s.n, s.k).row(work, s.bar, {numpy}));
+    const Product general = Product::normal(Device::cpu(), 2048, 2048, 2048, "NT", dtype);
+    const Product p(general.a, general.a.transpose());
+    Contender ours_in_general = general.row(work, 0, {}).ours;
+    ours_in_general.name = "a general product";
+    compare(p.row(work, 1.6, {ours_in_general, openblas(p, "NS")}));
   }
 }
 

@@ -28,7 +28,9 @@ foreach(area IN LISTS areas)
   add_test(NAME ${area} COMMAND test-${area} --gtest_brief=1 WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(${area} PROPERTIES ENVIRONMENT GRIDSTRIDE_CACHE_DIR=${PROJECT_BINARY_DIR}/kernel-cache)
 endforeach()
-target_link_libraries(test-map PRIVATE PkgConfig::native)  # to choose among Highway's instruction sets
+# These choose among Highway's instruction sets.
+target_link_libraries(test-map PRIVATE PkgConfig::native)
+target_link_libraries(test-matmul PRIVATE PkgConfig::native)
 
 find_package(CUDAToolkit QUIET)
 if(CUDAToolkit_FOUND)

@@ -1,4 +1,7 @@
-"""Prints the median seconds of NumPy's float32 product: matmul_numpy.py M N K."""
+"""Prints the median seconds of NumPy's product: matmul_numpy.py M N K LAYOUT TYPE.
+
+LAYOUT has a letter for each input: N lies by rows, T by columns, and S is the first input's transpose.
+"""
 
 import os
 import statistics
@@ -13,12 +16,18 @@ import numpy as np
 
 
 def main() -> None:
-    m, n, k = map(int, sys.argv[1:])
+    m, n, k = map(int, sys.argv[1:4])
+    layout, dtype = sys.argv[4:]
     random = np.random.default_rng(0)
-    a = random.standard_normal((m, k), dtype=np.float32)
-    b = random.standard_normal((k, n), dtype=np.float32)
+
+    def matrix(rows: int, columns: int, letter: str) -> np.ndarray:
+        values = random.standard_normal(rows * columns, dtype=np.dtype(dtype))
+        return values.reshape((rows, columns), order="F" if letter == "T" else "C")
+
+    a = matrix(m, k, layout[0])
+    b = a.T if layout[1] == "S" else matrix(k, n, layout[1])
     c = a @ b
-    print(statistics.median(timeit.repeat(lambda: np.matmul(a, b, out=c), number=1, repeat=7)))
+    print(statistics.median(timeit.repeat(lambda: np.matmul(a, b, out=c), number=1, repeat=15)))
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@
 #include "core/trace.hpp"
 #include "gridstride/map.hpp"
 #include "gridstride/settings.hpp"
+#include "ops/matmul/transposes.hpp"
 
 namespace gridstride {
 namespace {
@@ -84,17 +85,17 @@ void multiply_expanding(const Array& a, const Array& b, const Array& c, const Ar
 void multiply_combining(const Array& a, const Array& b, const Array& c, const Array& addend,
                         const MatmulOptions& options) {
   const Queue queue{c.device(), options.stream};
-  const Array left = with_dense_rows(a.transpose(), queue.stream);
-  const Array right = with_dense_rows(b, queue.stream);
+  const Array left = with_dense_rows(stored(a).transpose(), queue.stream);
+  const Array right = are_transposes(a, b) ? left : with_dense_rows(stored(b), queue.stream);
   const Array sums = queue.empty(twice_the_rows(c.shape()), c.dtype());
   matmul(as_real(left).transpose(), as_real(right),
          {.precision = options.precision, .out = as_real(sums), .alpha = options.alpha, .stream = queue.stream});
-  const Array pairs = in_groups_of_rows(right.is_conjugated() ? sums.conj() : sums, 2);
+  const Array pairs = in_groups_of_rows(b.is_conjugated() ? sums.conj() : sums, 2);
   const HiddenPath hidden;
   map(options.beta == 0 ? "complex(real(u) - s * imag(v), imag(u) + s * real(v))"
                         : "complex(real(u) - s * imag(v) + beta * real(c), imag(u) + s * real(v) + beta * imag(c))",
       {{"u", pairs.select(-2, 0)}, {"v", pairs.select(-2, 1)}, {"c", addend}},
-      {.out = c, .stream = queue.stream, .numbers = {{"s", sign_of(left)}, {"beta", options.beta}}});
+      {.out = c, .stream = queue.stream, .numbers = {{"s", sign_of(a)}, {"beta", options.beta}}});
 }
 
 }  // namespace
@@ -108,6 +109,8 @@ ComplexForm choose_complex_form(const Array& a, const Array& b, const Array& c) 
     fail(ErrorKind::argument, "the setting matmul_complex_form is '{}', and can be expand_b, expand_a or combine",
          forced);
   }
+  // Its real product is then symmetric too, which halves the work, and makes the result exactly symmetric or Hermitian.
+  if (are_transposes(a, b)) return ComplexForm::combine;
   // In elements read or written. A copy costs two for each. An array that a pass doubles costs that pass's three, and
   // one more in the product.
   const auto copied = [](const Array& x) { return has_dense_rows(x) ? 0 : 2 * static_cast<double>(x.size()); };

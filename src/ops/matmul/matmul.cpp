@@ -9,6 +9,7 @@
 #include "core/fail.hpp"
 #include "core/layout.hpp"
 #include "ops/matmul/complex.hpp"
+#include "ops/matmul/transposes.hpp"
 
 namespace gridstride {
 namespace {
@@ -193,7 +194,7 @@ Array matmul(const Array& a, const Array& b, const MatmulOptions& options) {
     return input.astype(options.dtype.value_or(input.dtype()), queue.stream).astype(working, queue.stream);
   };
   Array left = operand(a);
-  Array right = operand(b);
+  Array right = are_transposes(a, b) && a.is_conjugated() == b.is_conjugated() ? left.transpose() : operand(b);
   const bool in_place =
       result.dtype() == working && !(options.out && (result.overlaps(left) || result.overlaps(right)));
   const Array sums = in_place ? result : queue.empty(shape, working);
