@@ -3,11 +3,13 @@
 #include <fmt/core.h>
 
 #include "../sim/compilers.hpp"
+#include "backends/cuda/runtime/compiler.hpp"
 #include "gridstride/kernel.hpp"
 #include "support/checks.hpp"
 #include "support/devices.hpp"
 #include "support/property.hpp"
 #include "support/shell.hpp"
+#include "workbench/compile/cuda.hpp"
 
 namespace gridstride::testing {
 namespace {
@@ -144,6 +146,15 @@ __global__ void k(int* x) {
   EXPECT_TRUE(contains(run("--arch 'sm_90 -G'").err, "is not an architecture"));
   EXPECT_TRUE(
       refuses([] { Kernel::from_source("kernel void k() {}", "k.cl", {.architecture = "sm_90"}); }, "only CUDA"));
+}
+
+TEST_F(Files, MayUseBlackwellsOwnInstructions) {
+  if (std::pair(cuda::compiler().major, cuda::compiler().minor) < std::pair(12, 8))
+    GTEST_SKIP() << "NVRTC is older than sm_100";
+  const Kernel kernel =
+      Kernel::from_source("__global__ void k() { asm(\"tcgen05.fence::before_thread_sync;\"); }", "k.cu");
+  EXPECT_FALSE(workbench::compile_cuda(kernel.source(), "sm_100a").cubin.empty());
+  EXPECT_TRUE(refuses([&] { workbench::compile_cuda(kernel.source(), "sm_100"); }, "as in sm_100a"));
 }
 
 TEST(SuggestedCommands, Run) {

@@ -118,7 +118,7 @@ inline bool RaceCheck::happens_before(Record earlier, const Visit& visit, bool i
     return true;
   }
   // Nothing has synchronised since. That is the common case of many threads reading one word.
-  if (earlier.time == visit.record.time && !(is_write && earlier.is_atomic != 0)) return false;
+  if (earlier.time == visit.record.time && (!is_write || earlier.is_atomic == 0)) return false;
   return ordering_.happens_before(describe(earlier, visit, is_write), visit.access.warp, visit.lane);
 }
 

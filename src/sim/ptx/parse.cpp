@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <ranges>
 
 #include "core/numbers.hpp"
 #include "sim/ptx/module.hpp"
@@ -33,16 +34,16 @@ std::int64_t type_bytes(std::string_view word) {
 void place_moved_statements(std::vector<Statement>& body) {
   if (std::ranges::none_of(body, &Statement::was_moved)) return;
   std::map<std::string_view, int> next_use;
-  for (auto statement = body.rbegin(); statement != body.rend(); ++statement) {
-    if (statement->operands.empty()) continue;
-    if (statement->was_moved && !statement->opcode.starts_with("mov")) {
-      const Operand& result = statement->operands[0];
+  for (Statement& statement : std::views::reverse(body)) {
+    if (statement.operands.empty()) continue;
+    if (statement.was_moved && !statement.opcode.starts_with("mov")) {
+      const Operand& result = statement.operands[0];
       const auto use = next_use.find(result.items.empty() ? result.name : result.items[0].name);
-      if (use != next_use.end() && result.kind != Operand::Kind::address) statement->source_line = use->second;
+      if (use != next_use.end() && result.kind != Operand::Kind::address) statement.source_line = use->second;
     }
-    for (const Operand& operand : statement->operands) {
-      if (!operand.name.empty()) next_use[operand.name] = statement->source_line;
-      for (const Operand& item : operand.items) next_use[item.name] = statement->source_line;
+    for (const Operand& operand : statement.operands) {
+      if (!operand.name.empty()) next_use[operand.name] = statement.source_line;
+      for (const Operand& item : operand.items) next_use[item.name] = statement.source_line;
     }
   }
 }

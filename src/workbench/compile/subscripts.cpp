@@ -93,7 +93,8 @@ class Finder {
 
   /// Tells `x * a[1][2]` from `float* a[1][2]`, and `f(x, a[1][2])` from `float x, a[1][2]`.
   bool is_in_expression(std::size_t at) const {
-    for (bool passed_comma = false; at-- > 0 && !among(tokens_[at], "; { }");) {
+    for (bool passed_comma = false; at > 0 && !among(before(at), "; { }");) {
+      --at;
       if (among(tokens_[at], ") ]")) {
         at = std::min(at, partners_[at]);
       } else if (tokens_[at] == "(") {

@@ -13,7 +13,7 @@ std::string with_leading_attributes(std::string text, const Macros& macros) {
     return (macro == macros.end() ? token : peek(macro->second.body, 0)) == "__attribute__";
   };
   const Tokens tokens = tokenize(text);
-  std::map<std::size_t, std::string> insertions;
+  std::map<std::size_t, std::string, std::greater<>> insertions;  // the last first, so that the offsets stay true
   std::vector<const Token*> keywords;  // for each open brace, its `struct`; null if it has none
   const Token* keyword = nullptr;
   for (std::size_t at = 0; at < tokens.size(); ++at) {
@@ -35,8 +35,7 @@ std::string with_leading_attributes(std::string text, const Macros& macros) {
       blank(text, tokens[first].site.begin, tokens[at].site.end);
     }
   }
-  for (auto insertion = insertions.rbegin(); insertion != insertions.rend(); ++insertion)
-    text.insert(insertion->first, insertion->second);
+  for (const auto& [offset, attributes] : insertions) text.insert(offset, attributes);
   return text;
 }
 
