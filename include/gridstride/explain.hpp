@@ -33,6 +33,11 @@ enum class FindingKind : std::uint8_t {
   missing_fence,
   undefined_shuffle,
   group_copy,
+  // Only a whole program can have these four.
+  use_after_free,
+  wrong_memory,
+  api_error,
+  leak,
 };
 
 /// "out-of-bounds", "bank-conflict" and so on.
@@ -97,6 +102,8 @@ struct Counters {
 
   /// Each counter's name and value, in the order above.
   std::vector<std::pair<std::string_view, std::int64_t>> named() const;
+  /// By one of those names. Any other is ignored.
+  void set(std::string_view name, std::int64_t value);
   Counters& operator+=(const Counters& other);
 };
 

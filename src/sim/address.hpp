@@ -10,7 +10,8 @@
 //   shared:            shared_tag (16)  | 0 (16)          | window (9) | offset (23)
 //
 // The low half of a shared address is the 32-bit address that ld.shared takes. All other spaces use the
-// generic address as it is.
+// generic address as it is. A program's allocations have real addresses of the process, which all lie in the null
+// region: device/allocator.hpp gives each its window there.
 namespace gridstride::sim::address {
 
 inline constexpr int region_shift = 48;

@@ -76,6 +76,7 @@ struct MemoryForm {
   bool shared_address = false;        ///< 32 bits, rather than generic
   bool is_constant = false;           ///< goes through the constant cache, even to an OpenCL buffer
   bool block_scope = false;           ///< atomic only among the threads of its block
+  bool system_scope = false;          ///< atomic with the host too
   bool compares = false;              ///< a compare-and-swap
   bool is_reduction = false;          ///< an atomic that returns nothing, and so can acquire nothing
   bool tolerates_stale_read = false;  ///< an atomic such as cas or max, before which a stale read does no harm
@@ -146,6 +147,8 @@ struct Region {
   bool is_internal = false;   ///< belongs to the compiler or its libraries
   bool sized_at_launch = false;
   std::vector<std::byte> initial;
+  std::uint64_t address = 0;  ///< of a program's allocation; 0 for a region that its addresses name by number
+  bool is_freed = false;
 };
 
 struct Code {

@@ -10,6 +10,7 @@
 
 #include "gridstride/explain.hpp"
 #include "sim/code.hpp"
+#include "sim/context.hpp"
 
 // The simulator's way in: decode a kernel (code.hpp), describe a launch, then run or explain it.
 namespace gridstride::sim {
@@ -46,6 +47,9 @@ struct Launch {
   double timeout_seconds = std::numeric_limits<double>::infinity();
   std::stop_token stop;    ///< once it is asked for, the simulation throws
   bool is_opencl = false;  ///< advice then uses OpenCL's words
+  Context* context = nullptr;
+  std::array<std::int64_t, 3> global_offset{};  ///< OpenCL's
+  int dimensions = 0;                           ///< OpenCL's; 0 for as many as the sizes use
 };
 
 struct Outcome {

@@ -8,10 +8,11 @@
 namespace gridstride {
 namespace {
 
-constexpr std::array<std::string_view, 18> kind_names{
-    "out-of-bounds", "misaligned",      "uninitialized",    "race",          "divergent-barrier", "timeout",
-    "assert",        "uncoalesced",     "bank-conflict",    "divergence",    "same-value-race",   "contended-atomic",
-    "unwritten",     "skipped-barrier", "division-by-zero", "missing-fence", "undefined-shuffle", "group-copy"};
+constexpr std::array<std::string_view, 22> kind_names{
+    "out-of-bounds",  "misaligned",      "uninitialized",    "race",          "divergent-barrier", "timeout",
+    "assert",         "uncoalesced",     "bank-conflict",    "divergence",    "same-value-race",   "contended-atomic",
+    "unwritten",      "skipped-barrier", "division-by-zero", "missing-fence", "undefined-shuffle", "group-copy",
+    "use-after-free", "wrong-memory",    "api-error",        "leak"};
 
 constexpr std::pair<std::string_view, std::int64_t Counters::*> counter_fields[] = {
     {"instructions", &Counters::instructions},
@@ -44,7 +45,9 @@ FindingKind parse_finding_kind(std::string_view name) {
   fail(ErrorKind::argument, "'{}' is not a kind of finding; the kinds are {}", name, known);
 }
 
-bool is_error(FindingKind kind) { return kind < FindingKind::uncoalesced || kind == FindingKind::group_copy; }
+bool is_error(FindingKind kind) {
+  return kind < FindingKind::uncoalesced || (kind >= FindingKind::group_copy && kind <= FindingKind::api_error);
+}
 
 bool is_about_speed(FindingKind kind) {
   return kind == FindingKind::uncoalesced || kind == FindingKind::bank_conflict || kind == FindingKind::divergence ||
@@ -64,6 +67,12 @@ std::vector<std::pair<std::string_view, std::int64_t>> Counters::named() const {
   std::vector<std::pair<std::string_view, std::int64_t>> values;
   for (const auto& [name, field] : counter_fields) values.emplace_back(name, this->*field);
   return values;
+}
+
+void Counters::set(std::string_view name, std::int64_t value) {
+  for (const auto& [known, field] : counter_fields) {
+    if (known == name) this->*field = value;
+  }
 }
 
 Counters& Counters::operator+=(const Counters& other) {

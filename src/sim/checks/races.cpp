@@ -55,6 +55,7 @@ void RaceCheck::accessed(const Access& access) {
   const MemoryForm& form = access.form;
   const bool reads = form.kind == AccessKind::read;
   const std::int64_t words = ceil_div(region.bytes, 4);
+  if (access.region >= std::ssize(shadows_)) shadows_.resize(machine_.memory.regions.size());
   Shadow& shadow = shadows_[access.region];
   if (copies_.any()) copies_.accessed(access);
   if ((reads || access.failed != 0) && !shadow.reads) shadow.reads = Zeroed<Reads>(words);

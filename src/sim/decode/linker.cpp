@@ -25,8 +25,14 @@ std::string plain_name(std::string_view symbol) {
   return scope == std::string::npos ? name : name.substr(scope + 2);
 }
 
-Linker::Linker(const ptx::Module& parsed, const ptx::Function& kernel, LineNumbers lines)
-    : module(parsed), lines_(lines), source_variables_(ptx::source_variables(parsed)), functions_{&kernel} {
+Linker::Linker(const ptx::Module& parsed, const ptx::Function& kernel, LineNumbers lines, const Linkage* linkage)
+    : module(parsed), lines_(lines), linkage_(linkage), functions_{&kernel} {
+  if (linkage == nullptr) {
+    source_variables_ = ptx::source_variables(parsed);
+  } else {
+    toolkit_files_.insert(linkage->library_file);
+    for (const ptx::Function* function : linkage->address_taken) address_of(function->name);
+  }
   constant(0);
   code.regions.resize(address::shared_tag + 1);
   code.windows = {address::null_region};
@@ -49,7 +55,9 @@ Code Linker::link() {
     } else {
       const auto [region, variable] = uninitialised_.back();
       uninitialised_.pop_back();
-      initialise(region, *variable);
+      auto bytes =
+          initial_bytes(module, *variable, [&](std::string_view name) { return address_of(name).value_or(0); });
+      code.regions[region].initial = std::move(bytes);
     }
   }
   return std::move(code);
@@ -91,6 +99,7 @@ std::uint64_t Linker::address_of(const ptx::Variable& variable) {
   }
   if (variable.is_external)
     throw Unsupported{fmt::format("a use of {}, which another file defines", region.layout.name)};
+  if (linkage_ != nullptr) return known = linkage_->address_of(variable);
   region.space = variable.space == ".const" ? Space::constant : Space::global;
   const int index = add_region(std::move(region));
   uninitialised_.emplace_back(index, &variable);
@@ -108,7 +117,8 @@ std::optional<std::uint64_t> Linker::address_of(std::string_view name) {
   return place->second;
 }
 
-void Linker::initialise(int region, const ptx::Variable& variable) {
+std::vector<std::byte> initial_bytes(const ptx::Module& module, const ptx::Variable& variable,
+                                     const std::function<std::uint64_t(std::string_view)>& address_of) {
   const std::size_t size = std::min<std::int64_t>(variable.element_bytes, 8);
   std::vector<std::byte> bytes(variable.initial.size() * size);
   for (std::size_t index = 0; index < variable.initial.size(); ++index) {
@@ -116,12 +126,12 @@ void Linker::initialise(int region, const ptx::Variable& variable) {
     std::uint64_t value = literal_bits(item, variable.type == ".f32" ? f32 : variable.type == ".f64" ? f64 : b64);
     if (item.kind == ptx::Operand::Kind::name) {
       const auto target = module.variables.find(item.name);
-      if (target == module.variables.end() || !target->second.is_external) value += address_of(item.name).value_or(0);
+      if (target == module.variables.end() || !target->second.is_external) value += address_of(item.name);
     }
     if (!item.items.empty()) value >>= std::countr_zero(item.items[0].value) % 64;
     std::memcpy(&bytes[index * size], &value, size);
   }
-  code.regions[region].initial = std::move(bytes);
+  return bytes;
 }
 
 std::optional<std::uint64_t> Linker::driver_pointer(std::string_view name) {
@@ -148,8 +158,8 @@ std::optional<std::uint64_t> Linker::driver_pointer(std::string_view name) {
 
 std::vector<ptx::SourceVariable> Linker::variables_in(std::string_view symbol) const {
   std::vector<ptx::SourceVariable> found;
-  std::copy_if(source_variables_.begin(), source_variables_.end(), std::back_inserter(found),
-               [&](const ptx::SourceVariable& variable) { return variable.symbol == symbol; });
+  std::ranges::copy_if(linkage_ != nullptr ? linkage_->source_variables : source_variables_, std::back_inserter(found),
+                       [&](const ptx::SourceVariable& variable) { return variable.symbol == symbol; });
   return found;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <set>
@@ -10,10 +11,18 @@
 
 namespace gridstride::sim {
 
+/// What the kernels of a program's module have in common, so that a pointer means the same to each of them.
+struct Linkage {
+  std::function<std::uint64_t(const ptx::Variable&)> address_of;  ///< a global or constant variable
+  std::vector<const ptx::Function*> address_taken;                ///< every kernel numbers these from 1
+  std::vector<ptx::SourceVariable> source_variables;
+  int library_file = 0;  ///< the `file` of each statement that is not the user's
+};
+
 /// Gives addresses to the functions and variables that a kernel uses, as its decoding comes upon them.
 class Linker {
  public:
-  Linker(const ptx::Module& parsed, const ptx::Function& kernel, LineNumbers lines);
+  Linker(const ptx::Module& parsed, const ptx::Function& kernel, LineNumbers lines, const Linkage* linkage = nullptr);
 
   /// Decodes the kernel, and then whatever it has named.
   Code link();
@@ -39,9 +48,9 @@ class Linker {
 
  private:
   std::uint64_t add_window(Region region);
-  void initialise(int region, const ptx::Variable& variable);
 
   LineNumbers lines_;
+  const Linkage* linkage_;
   std::vector<ptx::SourceVariable> source_variables_;
   std::vector<const ptx::Function*> functions_;
   std::map<const void*, std::uint64_t> addresses_;  ///< of functions and variables
@@ -52,6 +61,10 @@ class Linker {
   std::uint64_t group_scratch_ = 0;
   std::set<int> toolkit_files_;
 };
+
+/// The first bytes of a variable, as far as it has an initialiser. `address_of` is asked for the names in that.
+std::vector<std::byte> initial_bytes(const ptx::Module& module, const ptx::Variable& variable,
+                                     const std::function<std::uint64_t(std::string_view)>& address_of);
 
 /// The name that a symbol had in the source, without its scope or parameters.
 std::string plain_name(std::string_view symbol);

@@ -44,6 +44,7 @@ MemoryForm take_form(Decoder& d, AccessKind kind) {
                   .is_constant = space == Space::constant};
   if (form.element_bytes == 0) throw Unsupported{};
 
+  form.system_scope = opcode.has_any({"sys"});
   form.block_scope = !take_scope(opcode);
   const int semantics = opcode.take_one({"relaxed", "acquire", "release", "acq_rel"});
   if (semantics >= 2) emit_fence(d, fence_releases, !form.block_scope);

@@ -36,7 +36,8 @@ auto visit_element(const MemoryForm& form, Visitor visitor) {
 /// The window that an address lies in.
 struct Window {
   int region = address::null_region;
-  int bits = address::region_shift;
+  std::uint64_t begin = 0;
+  std::uint64_t size = 0;
   std::uint64_t origin = 0;   // the address of the region's first byte
   std::byte* data = nullptr;  // of all but local memory
   std::int64_t first_local = 0;
@@ -47,18 +48,26 @@ Window window_at(Warp& warp, std::uint64_t address) {
   Window window{.region = memory.region_at(address)};
   const Region& region = memory.regions[window.region];
   window.data = region.data;
+  if (address::region(address) == address::null_region && warp.machine.launch.context != nullptr) {
+    // A stray address shares its window with no other, since the next may lead to an allocation.
+    const auto [begin, end] = region.address != 0 ? memory.bounds_of(window.region) : std::pair(address, address + 1);
+    return {window.region, begin, end - begin, region.address, region.data};
+  }
+  int bits = address::region_shift;
   if (address::region(address) == address::shared_tag) {
-    window.bits = address::window_shift;
+    bits = address::window_shift;
     window.data = warp.block.shared.data() + region.place;
   } else if (region.space == Space::local) {
-    window.bits = address::depth_shift;
+    bits = address::depth_shift;
     const Path& path = warp.path();
     const std::size_t depth = address::depth(address);
     const Frame& frame = depth < path.callers.size() ? path.callers[depth] : path.top;
     if (depth > path.callers.size() || frame.function != region.function) window.region = address::null_region;
     window.first_local = std::int64_t{8} * frame.first_local + region.place;
   }
-  window.origin = (address >> window.bits << window.bits) + address::middle(window.bits);
+  window.begin = address >> bits << bits;
+  window.size = std::uint64_t{1} << bits;
+  window.origin = window.begin + address::middle(bits);
   return window;
 }
 
@@ -157,7 +166,7 @@ void screen(Access& access, const Window& window, const Region& region) {
     const bool inside = offset >= 0 && offset <= last && !forbidden;
     if (inside && (offset & misalignment) == 0) continue;
     access.lanes &= ~bit(lane);
-    if ((window.origin + offset) >> window.bits != window.origin >> window.bits) continue;
+    if (window.origin + offset - window.begin >= window.size) continue;
     access.refused |= bit(lane);
     if (offset >= 0 && offset < region.bytes && !forbidden && (offset & misalignment) != 0) {
       report_misaligned(access, lane);
@@ -273,7 +282,8 @@ void local_address(Warp& warp, const Instruction& instruction) {
 void test_space(Warp& warp, const Instruction& instruction) {
   const Memory& memory = warp.machine.memory;
   for (const int lane : Lanes{warp.active}) {
-    const Space space = memory.regions[memory.region_at(warp.read(instruction.operands[1])[lane])].space;
+    const int region = memory.region_at(warp.read(instruction.operands[1])[lane]);
+    const Space space = memory.regions[region].space;
     warp.target(instruction.operands[0])[lane] = space == static_cast<Space>(instruction.mode) ? 1 : 0;
   }
 }

@@ -63,11 +63,35 @@ void describe_wild(Finding& finding, const Access& access, std::uint64_t address
                        : "it leads to no array of the launch: check the pointer, and any index added to it";
 }
 
+void report_freed(const Access& access, int lane, const Region& region) {
+  Finding* finding = access.warp.machine.findings.note({FindingKind::use_after_free, access.line, 0, access.region},
+                                                       access.warp, bit(lane));
+  if (finding == nullptr) return;
+  name_element(*finding, region, access.form, access.offsets[lane]);
+  finding->message = fmt::format("{} of {} after it was freed", noun(access.form.kind), region.layout.name);
+  finding->advice = "on a GPU a later allocation may lie there: free the memory after its last use";
+}
+
+void report_host_pointer(const Access& access, int lane, std::uint64_t address) {
+  Finding* finding =
+      access.warp.machine.findings.note({FindingKind::wrong_memory, access.line}, access.warp, bit(lane));
+  if (finding == nullptr) return;
+  finding->message = fmt::format("{} through a pointer to the host's memory", noun(access.form.kind));
+  finding->detail =
+      fmt::format("{} {} address {:#x}", to_string(*finding->thread), past_tense(access.form.kind), address);
+  finding->advice = "a kernel cannot reach it: copy the data to the device, and pass or store the device's pointer";
+}
+
 }  // namespace
 
 void report_out_of_bounds(const Access& access, int lane, std::uint64_t address) {
   Machine& machine = access.warp.machine;
   const Region& region = machine.memory.regions[access.region];
+  if (region.is_freed) return report_freed(access, lane, region);
+  if (const Context* context = machine.launch.context;
+      context != nullptr && access.region == address::null_region && context->is_host_memory(address)) {
+    return report_host_pointer(access, lane, address);
+  }
   const std::int64_t offset = access.offsets[lane];
   const bool is_wild = access.region == address::null_region;
   const bool past_end = !is_wild && offset + access.form.bytes() > region.bytes;
@@ -128,6 +152,8 @@ void describe_unset(Finding& finding, const Machine& machine, const Region& arra
         words.shared, words.barrier);
   } else if (array.space == Space::local) {
     finding.advice = unset_variable_advice;
+  } else if (array.address != 0) {
+    finding.advice = "new device memory holds whatever was left in it: fill it, or copy to it, before this launch";
   } else {
     finding.advice = "the array was given as empty: write the element first, or start it from zeros";
   }

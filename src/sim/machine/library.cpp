@@ -63,6 +63,7 @@ std::uint64_t thread_index(const Warp& warp, int lane, int axis) { return warp.t
 std::uint64_t block_index(const Warp& warp, int, int axis) { return warp.block.index[axis]; }
 std::uint64_t block_size(const Warp& warp, int, int axis) { return extent(warp.machine.launch.block, axis); }
 std::uint64_t grid_size(const Warp& warp, int, int axis) { return extent(warp.machine.launch.grid, axis); }
+std::uint64_t global_offset(const Warp& warp, int, int axis) { return warp.machine.launch.global_offset[axis]; }
 std::uint64_t lane_number(const Warp&, int lane, int) { return lane; }
 std::uint64_t warp_number(const Warp& warp, int, int) { return warp.number; }
 std::uint64_t active_mask(const Warp& warp, int, int) { return warp.active; }
@@ -79,6 +80,7 @@ std::uint64_t lane_mask(const Warp&, int lane, int sides) {
 
 std::uint64_t dimensions(const Warp& warp, int, int) {
   const Launch& launch = warp.machine.launch;
+  if (launch.dimensions != 0) return launch.dimensions;
   if (launch.grid.z > 1 || launch.block.z > 1) return 3;
   return launch.grid.y > 1 || launch.block.y > 1 ? 2 : 1;
 }
@@ -120,6 +122,9 @@ constexpr SpecialRegister special_registers[] = {
     {"%dynamic_smem_size", special<dynamic_shared>},
     {"%activemask", special<active_mask>},
     {"%work_dim", special<dimensions>},
+    {"%global_offset.x", special<global_offset>, 0},
+    {"%global_offset.y", special<global_offset>, 1},
+    {"%global_offset.z", special<global_offset>, 2},
 };
 
 }  // namespace
@@ -146,6 +151,8 @@ void trap(Warp& warp, const Instruction& instruction) {
 
 void refuse(Warp& warp, const Instruction& instruction) {
   const Code& code = warp.machine.code;
+  if (Context* context = warp.machine.launch.context)
+    context->refuse(warp.line(instruction), code.refusals[instruction.mode]);
   fail(ErrorKind::compile, fmt::format("{}:{}: the simulator cannot run {}; a real device can: run the kernel with ",
                                        code.file, warp.line(instruction), code.refusals[instruction.mode]) +
                                Advice{Option::device});

@@ -25,6 +25,7 @@ Memory::Memory(const Code& code, const Launch& launch)
          regions.size(), windows_.size(), address::most_regions, address::most_windows);
   }
   lay_out_shared();
+  own_regions = static_cast<int>(regions.size());
 }
 
 int Memory::add_buffer(const Launch::Buffer& buffer) {
@@ -113,7 +114,19 @@ int Memory::region_at(std::uint64_t address) const {
     const std::size_t window = address::window(address);
     return window < windows_.size() ? windows_[window] : address::null_region;
   }
-  return tag < std::ssize(regions) && regions[tag].space != Space::shared ? tag : address::null_region;
+  if (tag == address::null_region && launch_.context != nullptr) return allocation_at(address);
+  return tag < own_regions && regions[tag].space != Space::shared ? tag : address::null_region;
+}
+
+int Memory::allocation_at(std::uint64_t address) const {
+  const auto known = allocations_.upper_bound(address);
+  if (known != allocations_.end() && bounds_of(known->second).first <= address) return known->second;
+  const int index = static_cast<int>(regions.size());
+  std::optional<Context::Window> window = launch_.context->window_at(address, index);
+  if (!window) return address::null_region;
+  regions.push_back(std::move(window->region));
+  bounds_.emplace_back(window->begin, window->end);
+  return allocations_[window->end] = index;
 }
 
 }  // namespace gridstride::sim

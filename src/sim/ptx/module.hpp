@@ -29,16 +29,26 @@ struct Statement {
   int source_line = 0;     ///< in the function's own file, even for code inlined from another; 0 if unknown
   int file = 0;            ///< that it was written in; 0 if unknown
   bool was_moved = false;  ///< the optimiser took it from its line, and did not say which that was
+  int location = 0;        ///< in the module's list
+};
+
+/// A place in any file, from a `.loc`.
+struct Location {
+  int file = 0;
+  int line = 0;
+  int inlined_at = 0;  ///< an earlier location, or 0
 };
 
 struct Variable {
   std::string_view name;
   std::string_view space;  ///< ".reg", ".param", ".shared" ...
   std::string_view type;
+  std::string_view pointee;  ///< the space that a parameter points into, where the compiler says
   std::int64_t element_bytes = 0;
   std::int64_t bytes = 0;
   std::int64_t alignment = 1;
   bool is_external = false;
+  bool is_managed = false;
   std::vector<Operand> initial;  ///< one an element
 };
 
@@ -58,6 +68,7 @@ struct Function {
   std::vector<Scope> scopes;
   std::vector<Statement> body;
   int file = 0;
+  std::int64_t most_threads = 0;  ///< in a block, from __launch_bounds__; 0 for no limit
 };
 
 /// A DWARF section, and the symbols whose addresses belong in it.
@@ -71,9 +82,13 @@ struct Module {
   std::map<std::string_view, Function> functions;  ///< those with a body
   std::map<int, std::string_view> files;
   std::map<std::string_view, Section> sections;
+  std::vector<Location> locations{Location{}};  ///< the first stands for none
 };
 
 /// Throws ErrorKind::compile, with the line.
 Module parse(std::string_view text);
+
+/// A load that was hoisted out of a loop has lost its line. It gets that of the first statement to use its result.
+void place_moved_statements(std::vector<Statement>& body);
 
 }  // namespace gridstride::sim::ptx

@@ -30,24 +30,6 @@ std::int64_t type_bytes(std::string_view word) {
   return width == widths.end() ? 0 : std::int64_t{1} << (width - widths.begin());
 }
 
-/// A load that was hoisted out of a loop has lost its line. It gets that of the first statement to use its result.
-void place_moved_statements(std::vector<Statement>& body) {
-  if (std::ranges::none_of(body, &Statement::was_moved)) return;
-  std::map<std::string_view, int> next_use;
-  for (Statement& statement : std::views::reverse(body)) {
-    if (statement.operands.empty()) continue;
-    if (statement.was_moved && !statement.opcode.starts_with("mov")) {
-      const Operand& result = statement.operands[0];
-      const auto use = next_use.find(result.items.empty() ? result.name : result.items[0].name);
-      if (use != next_use.end() && result.kind != Operand::Kind::address) statement.source_line = use->second;
-    }
-    for (const Operand& operand : statement.operands) {
-      if (!operand.name.empty()) next_use[operand.name] = statement.source_line;
-      for (const Operand& item : operand.items) next_use[item.name] = statement.source_line;
-    }
-  }
-}
-
 class Parser {
  public:
   explicit Parser(std::string_view text) : in_(text) {}
@@ -126,7 +108,9 @@ class Parser {
       } else if (word == ".v2" || word == ".v4") {
         lanes = word[2] - '0';
       } else if (word == ".attribute") {
-        while (in_.next() != ")") continue;
+        for (std::string_view inside; inside != ")"; inside = in_.next()) variable.is_managed |= inside == ".managed";
+      } else if (describes_pointee && is_space(word)) {
+        variable.pointee = word;
       } else if (type_bytes(word) > 0) {
         variable.type = word;
         variable.element_bytes = type_bytes(word);
@@ -243,15 +227,18 @@ class Parser {
     function.results = parameters(function.scopes[0]);
     function.name = in_.word();
     function.parameters = parameters(function.scopes[0]);
-    // Hints such as .maxntid matter only to the assembler.
+    // The other hints matter only to the assembler.
     while (!in_.accept("{")) {
       if (in_.accept(".pragma")) {
         while (in_.next() != ";") continue;
+      } else if (in_.accept(".maxntid")) {
+        function.most_threads = in_.count(mib);
+        while (in_.accept(",")) function.most_threads = std::min(function.most_threads * in_.count(mib), mib);
       } else if (in_.next() == ";") {
         return;
       }
     }
-    source_line_ = 0;
+    source_line_ = location_ = 0;
     place_ = {};
     inlined_.clear();
     for (int scope = 0; scope >= 0;) {
@@ -289,16 +276,19 @@ class Parser {
   void location(Function& function) {
     const Place here = place_ = place();
     if (function.file == 0) function.file = static_cast<int>(here[0]);
+    Location location{static_cast<int>(here[0]), static_cast<int>(here[1])};
     while (in_.accept(",")) {
       if (!in_.accept("inlined_at")) {
         in_.word();
         term();
       } else if (const auto caller = inlined_.find(place()); caller != inlined_.end()) {
-        source_line_ = caller->second;
+        std::tie(source_line_, location.inlined_at) = caller->second;
       }
     }
     if (here[0] == function.file && here[1] != 0) source_line_ = static_cast<int>(here[1]);
-    inlined_[here] = source_line_;
+    location_ = static_cast<int>(module_.locations.size());
+    module_.locations.push_back(location);
+    inlined_[here] = {source_line_, location_};
   }
 
   void statement(Function& function, int scope) {
@@ -306,7 +296,8 @@ class Parser {
                         .ptx_line = in_.line(),
                         .source_line = source_line_,
                         .file = static_cast<int>(place_[0]),
-                        .was_moved = place_[0] != 0 && place_[1] == 0};
+                        .was_moved = place_[0] != 0 && place_[1] == 0,
+                        .location = location_};
     if (in_.accept("@")) {
       statement.guard_negated = in_.accept("!");
       statement.guard = in_.word();
@@ -324,10 +315,28 @@ class Parser {
   Module module_;
   int source_line_ = 0;
   Place place_{};
-  std::map<Place, int> inlined_;
+  int location_ = 0;
+  std::map<Place, std::pair<int, int>> inlined_;  // its source line and location
 };
 
 }  // namespace
+
+void place_moved_statements(std::vector<Statement>& body) {
+  if (std::ranges::none_of(body, &Statement::was_moved)) return;
+  std::map<std::string_view, int> next_use;
+  for (Statement& statement : std::views::reverse(body)) {
+    if (statement.operands.empty()) continue;
+    if (statement.was_moved && !statement.opcode.starts_with("mov")) {
+      const Operand& result = statement.operands[0];
+      const auto use = next_use.find(result.items.empty() ? result.name : result.items[0].name);
+      if (use != next_use.end() && result.kind != Operand::Kind::address) statement.source_line = use->second;
+    }
+    for (const Operand& operand : statement.operands) {
+      if (!operand.name.empty()) next_use[operand.name] = statement.source_line;
+      for (const Operand& item : operand.items) next_use[item.name] = statement.source_line;
+    }
+  }
+}
 
 Module parse(std::string_view text) { return Parser(text).module(); }
 

@@ -47,7 +47,7 @@ std::string run_clang(const Source& source, const std::vector<std::string>& word
 
 }  // namespace
 
-std::string compile_opencl_to_ptx(const Source& source, Optimised optimised) {
+std::string compile_opencl_to_ptx(const Source& source, Optimised optimised, const std::vector<std::string>& flags) {
   const std::string library = setting_or("libclc", "/usr/lib/clc/nvptx64--nvidiacl.bc");
   struct stat facts{};
   if (stat(library.c_str(), &facts) != 0) {
@@ -74,6 +74,7 @@ std::string compile_opencl_to_ptx(const Source& source, Optimised optimised) {
                                  "-o",
                                  "-",
                                  "-"};
+  words.insert(words.end(), flags.begin(), flags.end());
   words.insert(words.end(), {optimised == Optimised::yes ? "-O2" : "-O0",
                              optimised == Optimised::yes ? "-gline-directives-only" : "-g"});
   // Even at -O0 the built-in functions would be inlined, and a read whose value they discard would vanish.

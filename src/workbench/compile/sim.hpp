@@ -27,8 +27,9 @@ sim::Layout::Element element_kind(std::optional<DType> dtype, std::int64_t eleme
 /// Gives variables the types and extents that they were declared with, where the compiler did not say.
 void restore_shapes(sim::Code& code, const Source& source);
 
-/// OpenCL C as PTX, through the disk cache.
-std::string compile_opencl_to_ptx(const Source& source, Optimised optimised);
+/// OpenCL C as PTX, through the disk cache. `flags` go to clang.
+std::string compile_opencl_to_ptx(const Source& source, Optimised optimised,
+                                  const std::vector<std::string>& flags = {});
 
 /// Refuses what a GPU would refuse to launch.
 void check_sim_launch(const Signature& signature, const KernelLaunch& launch);

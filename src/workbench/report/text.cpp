@@ -87,6 +87,10 @@ std::string without_advice(const Finding& finding, const std::string& file, std:
 
 }  // namespace
 
+std::string workbench::source_line(std::string_view source, int line) {
+  return excerpt(source, line, widest_excerpt, true);
+}
+
 Message workbench::describe(const Finding& finding, const std::string& file, std::string_view source) {
   const Message advice = finding.remedy.empty() ? finding.advice : finding.remedy;
   return without_advice(finding, file, source) + (advice.empty() ? advice : "\n  " + advice);

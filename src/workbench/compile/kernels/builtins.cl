@@ -21,7 +21,13 @@ __attribute__((overloadable)) uint get_work_dim(void) {
   return dimensions;
 }
 
-__attribute__((overloadable)) size_t get_global_offset(uint axis) { return 0; }
+__attribute__((overloadable)) size_t get_global_offset(uint axis) {
+  size_t offset = 0;
+  if (axis == 0) __asm__("mov.u64 %0, %%global_offset.x;" : "=l"(offset));
+  if (axis == 1) __asm__("mov.u64 %0, %%global_offset.y;" : "=l"(offset));
+  if (axis == 2) __asm__("mov.u64 %0, %%global_offset.z;" : "=l"(offset));
+  return offset;
+}
 
 #define mad_hi(a, b, c) (mul_hi(a, b) + (c))
 
