@@ -29,6 +29,7 @@ if(GRIDSTRIDE_WERROR)
 endif()
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.cpp)
+list(FILTER library_sources EXCLUDE REGEX "/src/shims/[^/]*/[^/]*$")
 gridstride_embed(embedded_source)
 add_library(gridstride SHARED ${library_sources} ${embedded_source})
 add_library(gridstride::gridstride ALIAS gridstride)
@@ -45,6 +46,7 @@ target_link_libraries(gridstride PRIVATE ${gridstride_dependencies})
 set_target_properties(gridstride PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0 VISIBILITY_INLINES_HIDDEN ON)
 
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.cpp)
+list(FILTER cli_sources EXCLUDE REGEX "/cli/nvcc/[^/]*$")
 add_executable(gridstride-cli ${cli_sources})
 target_include_directories(gridstride-cli PRIVATE cli)
 target_link_libraries(gridstride-cli PRIVATE gridstride CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
@@ -53,6 +55,15 @@ target_compile_options(gridstride-cli PRIVATE $<$<CONFIG:Release>:-Og>)
 set_source_files_properties(cli/common/command.cpp PROPERTIES COMPILE_DEFINITIONS GRIDSTRIDE_VERSION="${PROJECT_VERSION}")
 set_target_properties(gridstride-cli PROPERTIES
   OUTPUT_NAME gridstride INSTALL_RPATH "$ORIGIN/../${CMAKE_INSTALL_LIBDIR}")
+
+add_executable(gridstride-nvcc cli/nvcc/main.cpp)
+target_link_libraries(gridstride-nvcc PRIVATE gridstride)
+set_target_properties(gridstride-nvcc PROPERTIES INSTALL_RPATH "$ORIGIN/../${CMAKE_INSTALL_LIBDIR}")
+add_subdirectory(src/shims)
+# A sanitized library cannot be loaded into a program that is not.
+if(NOT CMAKE_CXX_FLAGS MATCHES -fsanitize)
+  add_dependencies(gridstride-cli gridstride-nvcc shims)
+endif()
 
 gridstride_precompile(gridstride)
 gridstride_precompile(gridstride-cli <nlohmann/json.hpp>)

@@ -12,6 +12,7 @@ build:
 	cmake --build build --parallel $(JOBS) --target gridstride-cli
 
 demo: build
+	@build/gridstride-nvcc --version >/dev/null 2>&1 || scripts/setup nvcc
 	@scripts/demo
 
 # The module, for PYTHONPATH=build/python build/venv/bin/python.
@@ -31,7 +32,7 @@ test-wheel: wheel
 
 # FRAMEWORKS=yes also installs PyTorch and JAX, some gigabytes. Their tests are skipped without them.
 test:
-	@scripts/setup build test python $(if $(FRAMEWORKS),frameworks)
+	@scripts/setup build test python simulate $(if $(FRAMEWORKS),frameworks)
 	cmake --preset test $(CMAKE_FLAGS)
 	cmake --build build --parallel $(JOBS) --target tests
 	ctest --preset test --parallel $(JOBS)

@@ -23,6 +23,7 @@ std::vector<Listing> commands() {
       {"map", "Compute an expression for each element of some arrays", define_map},
       {"run", "Launch, check and time your own CUDA or OpenCL kernel, with no host code", define_run},
       {"explain", "Find a kernel's faults and slow spots, line by line, with no GPU", define_explain},
+      {"simulate", "Run a whole CUDA, OpenCL or Python program with no GPU, and find its faults", define_simulate},
       {"matmul", "Multiply matrices", define_matmul},
       {"histogram", "Count values in bins: by channel, weighted, jointly, or of an expression", define_histogram},
       {"convert", "Write an array in another file format", define_convert},

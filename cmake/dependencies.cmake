@@ -6,13 +6,14 @@ find_package(OpenCL QUIET)
 find_package(PkgConfig QUIET)
 find_package(Threads QUIET)
 if(PkgConfig_FOUND)
-  pkg_check_modules(native IMPORTED_TARGET libhwy sleef libxxhash libpng libtiff-4>=4.5 libturbojpeg)
+  pkg_check_modules(native IMPORTED_TARGET libhwy sleef libxxhash libpng libtiff-4>=4.5 libturbojpeg libzstd liblz4)
+  pkg_check_modules(dwarf IMPORTED_TARGET libdw)
 endif()
 find_library(CSV_LIBRARY csv)
 
 # pip installs no system packages, so one message has to say how to get them all.
 foreach(found CLI11_FOUND FastFloat_FOUND fmt_FOUND nlohmann_json_FOUND OpenCL_FOUND Threads_FOUND native_FOUND
-    CSV_LIBRARY)
+    dwarf_FOUND CSV_LIBRARY)
   if(NOT ${found})
     file(STRINGS ${PROJECT_SOURCE_DIR}/scripts/packages.txt packages REGEX "^build ")
     list(TRANSFORM packages REPLACE "^build " "")

@@ -2,7 +2,7 @@ include(CMakePackageConfigHelpers)
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/gridstride)
 install(TARGETS gridstride EXPORT gridstride)
-install(TARGETS gridstride-cli)
+install(TARGETS gridstride-cli gridstride-nvcc)
 install(DIRECTORY include/gridstride TYPE INCLUDE)
 # No dependency shows in the public headers, so the exported target is the whole configuration.
 install(EXPORT gridstride NAMESPACE gridstride:: FILE gridstride-config.cmake DESTINATION ${package_dir})

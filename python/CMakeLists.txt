@@ -10,10 +10,10 @@ target_link_libraries(_native PRIVATE gridstride fmt::fmt)
 target_compile_definitions(_native PRIVATE GRIDSTRIDE_VERSION="${PROJECT_VERSION}")
 
 if(SKBUILD)
-  # All three lie in the package's folder. A wheel cannot hold links, so the library has one name.
+  # They all lie in the package's folder. A wheel cannot hold links, so the library has one name.
   set_property(TARGET gridstride PROPERTY VERSION)
-  set_target_properties(_native gridstride-cli PROPERTIES INSTALL_RPATH $ORIGIN)
-  install(TARGETS _native gridstride-cli gridstride
+  set_target_properties(_native gridstride-cli gridstride-nvcc PROPERTIES INSTALL_RPATH $ORIGIN)
+  install(TARGETS _native gridstride-cli gridstride-nvcc gridstride
     RUNTIME DESTINATION gridstride LIBRARY DESTINATION gridstride NAMELINK_SKIP)
   return()
 endif()

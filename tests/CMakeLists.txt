@@ -48,5 +48,8 @@ if(TARGET _native)
 endif()
 add_test(NAME outside-interop COMMAND build/venv/bin/python -m pytest tests/interop
   WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+add_test(NAME outside-simulate COMMAND build/venv/bin/python -m pytest tests/simulate
+  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 add_test(NAME outside-docs COMMAND build/venv/bin/python -m pytest tests/docs WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-set_tests_properties(outside-docs PROPERTIES ENVIRONMENT GRIDSTRIDE_CACHE_DIR=${PROJECT_BINARY_DIR}/kernel-cache)
+set_tests_properties(outside-docs outside-simulate PROPERTIES
+  ENVIRONMENT GRIDSTRIDE_CACHE_DIR=${PROJECT_BINARY_DIR}/kernel-cache)

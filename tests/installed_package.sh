@@ -14,3 +14,4 @@ i64 5: 3 1 0 1 1
 f32 2x2: 5 14 14 50
 END
 "$scratch/prefix/bin/gridstride" --version
+"$scratch/prefix/bin/gridstride" simulate -- true

@@ -10,8 +10,8 @@ unset PYTHONPATH LD_LIBRARY_PATH
 export GRIDSTRIDE_CACHE_DIR=$home/cache
 
 python3 -m venv env
-env/bin/pip install --quiet --disable-pip-version-check "$wheel[cuda]"
-cp "$checkout/examples/add.cu" .
+env/bin/pip install --quiet --disable-pip-version-check "$wheel[cuda,nvcc]"
+cp "$checkout/examples/"{add,squares}.cu .
 # A toolkit's NVRTC would be found first, and hide a fault in the extra.
 if /sbin/ldconfig -p | grep libnvrtc >/dev/null; then
   GRIDSTRIDE_NVRTC=$(echo "$home"/env/lib/python*/site-packages/nvidia/cu13/lib/libnvrtc.so.13)
@@ -21,8 +21,13 @@ fi
 [[ $(env/bin/gridstride map 'x + 100' x=iota:f32:2) == $'100\n101' ]]
 env/bin/python -m gridstride run add.cu --device sim --grid 1 --block 4 zeros:f32:4 1 4 --expect x=ones:f32:4
 
+[[ $(env/bin/gridstride simulate squares.cu -DFIXED --strict) == "9 squared is 81" ]]
+env/bin/gridstride-nvcc --dryrun squares.cu 2>&1 | grep '_HERE_=.*/site-packages/nvidia/' >/dev/null
+env/bin/gridstride-nvcc squares.cu -o squares
+grep 'squares.cu:6: error' <(./squares 2>&1)
+
 # Only zlib and the C and C++ run-time libraries may come from the system.
-outside=$(ldd env/lib/python*/site-packages/gridstride/{gridstride,_native*.so} | awk '/=>/ && $3 !~ /site-packages/ { print $1 }' |
+outside=$(ldd env/lib/python*/site-packages/gridstride/{gridstride,_native*.so,gridstride-shims/*} | awk '/=>/ && $3 !~ /site-packages/ { print $1 }' |
   grep -vE '^lib(c|m|dl|pthread|rt|z|stdc\+\+|gcc_s)\.so' || true)
 [[ -z $outside ]] || { echo "the wheel lacks: $outside" >&2 && exit 1; }
 

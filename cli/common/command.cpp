@@ -57,7 +57,10 @@ std::vector<std::string> words_for(const CLI::App* command, int count, char** wo
     const std::string word = words[at];
     const bool is_negation = has_expression && word.size() > 1 && word[0] == '-' && word[1] != '-' &&
                              command->get_option_no_throw(word) == nullptr;
-    reversed.push_back(is_negation ? " " + word : word);
+    // Compilers spell this long option with one dash.
+    const bool is_standard =
+        command != nullptr && word.starts_with("-std") && command->get_option_no_throw("--std") != nullptr;
+    reversed.push_back(is_negation ? " " + word : is_standard ? "-" + word : word);
   }
   return reversed;
 }
@@ -197,6 +200,11 @@ Status parse_and_run(const std::vector<Listing>& commands, int count, char** wor
   for (const Listing& listing : commands) {
     Command command(app.add_subcommand(listing.name, listing.summary)->footer(std::string()));
     if (asked == listing.name) action = listing.define(command);
+    if (char** const mark = std::find(words, words + count, std::string_view("--"));
+        command.rest() != nullptr && mark != words + count) {
+      command.rest()->assign(mark + 1, words + count);
+      count = static_cast<int>(mark - words);
+    }
     names.emplace_back(listing.name);
   }
   if (!action && !asked.empty() && asked != "help" && !asked.starts_with('-')) {

@@ -45,11 +45,16 @@ class Command {
   /// A positional takes all the words left. A named list takes one word each time it is given.
   Option option(const std::string& names, std::vector<std::string>& target, const std::string& help);
 
+  /// Takes all the words after "--" as they are.
+  void rest(std::vector<std::string>& target) { rest_ = &target; }
+  std::vector<std::string>* rest() const { return rest_; }
+
   /// Shown at the end of --help.
   void examples(const std::string& text);
 
  private:
   CLI::App* app_;
+  std::vector<std::string>* rest_ = nullptr;
 };
 
 /// Declares a command's options, and returns what runs it once they are parsed.
@@ -69,6 +74,7 @@ Action define_convert(Command& command);
 Action define_show(Command& command);
 Action define_run(Command& command);
 Action define_explain(Command& command);
+Action define_simulate(Command& command);
 Action define_devices(Command& command);
 Action define_histogram(Command& command);
 Action define_index(Command& command);

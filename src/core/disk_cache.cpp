@@ -16,13 +16,15 @@ namespace {
 
 constexpr std::size_t digest_length = 32;
 
-std::string digest(std::string_view bytes) {
-  const XXH128_hash_t hash = XXH3_128bits(bytes.data(), bytes.size());
-  return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
+std::string seal(std::string_view path, std::string_view bytes) {
+  return digest_of(digest_of(bytes).append(path.substr(path.size() - digest_length)));
 }
 
-std::string seal(std::string_view path, std::string_view bytes) {
-  return digest(digest(bytes).append(path.substr(path.size() - digest_length)));
+}  // namespace
+
+std::string digest_of(std::string_view bytes) {
+  const XXH128_hash_t hash = XXH3_128bits(bytes.data(), bytes.size());
+  return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
 }
 
 std::string cache_folder() {
@@ -34,13 +36,11 @@ std::string cache_folder() {
   return home == nullptr ? "" : std::string(home) + "/.cache/gridstride";
 }
 
-}  // namespace
-
 CacheEntry::CacheEntry(std::initializer_list<std::string_view> key) : path_(cache_folder()) {
   if (path_.empty()) return;
   std::string digests = "format 2";  // Versions that share the folder must not rebuild each other's entries.
-  for (const std::string_view part : key) digests += digest(part);
-  path_ += "/" + digest(digests);
+  for (const std::string_view part : key) digests += digest_of(part);
+  path_ += "/" + digest_of(digests);
 }
 
 std::optional<std::string> CacheEntry::read() const {

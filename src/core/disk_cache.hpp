@@ -8,6 +8,12 @@
 
 namespace gridstride {
 
+/// 128 bits, in hexadecimal.
+std::string digest_of(std::string_view bytes);
+
+/// Empty when the cache is off.
+std::string cache_folder();
+
 /// One compiled kernel on disk. The cache only saves time, so nothing here throws over a file.
 class CacheEntry {
  public:

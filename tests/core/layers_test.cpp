@@ -38,6 +38,7 @@ constexpr Layer layers[] = {
     {"src/backends/discover.cpp", 7},
     {"src/workbench/", 8},
     {"src/ops/", 9},
+    {"src/shims/", 10},
     {"cli/", 10},
     {"python/native/", 10},
 };

@@ -34,6 +34,13 @@ Message advice_past_end(const Access& access, const Region& region, int lane, st
                        count_of(elements.count(), "element"));
   }
   const double threads = static_cast<double>(launch.grid.count()) * static_cast<double>(per_block);
+  if (const auto bytes = static_cast<double>(region.bytes); region.address != 0 && elements.bytes() > 1 &&
+                                                            bytes <= threads &&
+                                                            bytes > threads - static_cast<double>(per_block)) {
+    return fmt::format(
+        "it has one byte for each thread: an allocation's size is in bytes, so multiply by the element's {}",
+        elements.bytes());
+  }
   // The thread numbered as the array's size got here and the next did not, so there is a check already.
   const Mask held_back = access.warp.present & ~access.warp.active;
   if (index == elements.count() && index == access.warp.block.number * per_block + access.warp.thread(lane) &&

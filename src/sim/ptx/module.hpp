@@ -43,7 +43,6 @@ struct Variable {
   std::string_view name;
   std::string_view space;  ///< ".reg", ".param", ".shared" ...
   std::string_view type;
-  std::string_view pointee;  ///< the space that a parameter points into, where the compiler says
   std::int64_t element_bytes = 0;
   std::int64_t bytes = 0;
   std::int64_t alignment = 1;

@@ -109,8 +109,6 @@ class Parser {
         lanes = word[2] - '0';
       } else if (word == ".attribute") {
         for (std::string_view inside; inside != ")"; inside = in_.next()) variable.is_managed |= inside == ".managed";
-      } else if (describes_pointee && is_space(word)) {
-        variable.pointee = word;
       } else if (type_bytes(word) > 0) {
         variable.type = word;
         variable.element_bytes = type_bytes(word);

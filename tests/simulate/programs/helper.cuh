@@ -1,0 +1,3 @@
+__device__ inline void store(int* v, int at) {
+  v[at] = at;  // header:out-of-bounds
+}

@@ -1,0 +1,16 @@
+cmake_minimum_required(VERSION 3.22)
+project(project LANGUAGES CXX CUDA)
+set(CMAKE_CUDA_ARCHITECTURES 60 75)
+find_package(CUDAToolkit REQUIRED)
+
+add_executable(runtime runtime.cu)
+set_target_properties(runtime PROPERTIES CUDA_SEPARABLE_COMPILATION ON)
+target_link_libraries(runtime PRIVATE CUDA::cudart_static)
+add_executable(driver driver.cpp)
+target_link_libraries(driver PRIVATE CUDA::cuda_driver CUDA::nvrtc)
+
+enable_testing()
+foreach(program runtime driver)
+  add_test(${program}-fits ${program} 32)
+  add_test(${program}-overruns ${program} 33)
+endforeach()
