@@ -38,8 +38,9 @@ HWY_INLINE void dot_tile(const Block<T>& block, std::int64_t top, std::int64_t l
     UNROLLED for (int i = 0; i < Rows; ++i) rows[i] = load(a + i * block.a.line + step);
     UNROLLED for (int j = 0; j < Columns; ++j) {
       const auto column = load(b + j * b_line + step);
-      UNROLLED for (int i = 0; i < Rows; ++i) sums[set][i * Columns + j] =
-          hn::MulAdd(rows[i], column, sums[set][i * Columns + j]);
+      UNROLLED for (int i = 0; i < Rows; ++i) {
+        sums[set][i * Columns + j] = hn::MulAdd(rows[i], column, sums[set][i * Columns + j]);
+      }
     }
   };
   const auto whole = [d](const T* from) HWY_ATTR { return hn::LoadU(d, from); };
@@ -70,8 +71,9 @@ HWY_INLINE void dot_tile(const Block<T>& block, std::int64_t top, std::int64_t l
     totals[at] = hn::GetLane(hn::SumOfLanes(d, sums[0][at]));
   }
   for (; step < block.steps; ++step) {
-    UNROLLED for (int at = 0; at < size; ++at) totals[at] +=
-        a[at / Columns * block.a.line + step] * b[at % Columns * b_line + step];
+    UNROLLED for (int at = 0; at < size; ++at) {
+      totals[at] += a[at / Columns * block.a.line + step] * b[at % Columns * b_line + step];
+    }
   }
   UNROLLED for (int at = 0; at < size; ++at) {
     T& element = block.c[(top + at / Columns) * block.c_row + left + at % Columns * spacing];

@@ -34,7 +34,7 @@ HWY_INLINE void store_sums(hn::Vec<hn::ScalableTag<T>> sums, T beta, T* into) {
 }
 
 /// Writes the part of a tile that lies within c, in runs of a power of two. Masked stores are slow on AMD's processors.
-template <class T, int Run = lanes<T> * 2>
+template <class T, int Run>
 HWY_INLINE void store_edge(const T* HWY_RESTRICT sums, std::int64_t rows, std::int64_t columns, T beta, T* c,
                            std::int64_t c_row) {
   if ((columns & Run) != 0) {
@@ -48,8 +48,8 @@ HWY_INLINE void store_edge(const T* HWY_RESTRICT sums, std::int64_t rows, std::i
       }
     }
   }
-  if constexpr (Run > 1)
-    store_edge<T, Run / 2>(sums + (columns & Run), rows, columns, beta, c + (columns & Run), c_row);
+  [[maybe_unused]] const std::int64_t done = columns & Run;
+  if constexpr (Run > 1) store_edge<T, Run / 2>(sums + done, rows, columns, beta, c + done, c_row);
 }
 
 template <class T, int Rows, int Vectors, bool Packed>
@@ -107,8 +107,9 @@ HWY_INLINE void multiply_tile(const Block<T>& block, const T* a, const T* b, T* 
   if constexpr (Vectors <= 2) {
     if (rows < Rows || columns < Vectors * lanes<T>) {
       HWY_ALIGN T edge[Rows][2 * lanes<T>];
-      UNROLLED for (int at = 0; at < Rows * Vectors; ++at)
-          hn::Store(sums[0][at], d, &edge[at / Vectors][at % Vectors * lanes<T>]);
+      UNROLLED for (int at = 0; at < Rows * Vectors; ++at) {
+        hn::Store(sums[0][at], d, &edge[at / Vectors][at % Vectors * lanes<T>]);
+      }
       store_edge<T, Vectors * lanes<T>>(edge[0], Packed ? rows : Rows, columns, beta, c, c_row);
       return;
     }
@@ -153,12 +154,14 @@ HWY_NOINLINE void sweep_row(const Block<T>& given, std::int64_t columns) {
   const Block<T> block = given;  // A store to c could alias the caller's, which would be read again.
   const hn::ScalableTag<T> d;
   hn::Vec<decltype(d)> weights[interleaved_steps];
-  UNROLLED for (int step = 0; step < interleaved_steps; ++step) weights[step] =
-      hn::Set(d, block.a.first[step * block.a.k]);
+  UNROLLED for (int step = 0; step < interleaved_steps; ++step) {
+    weights[step] = hn::Set(d, block.a.first[step * block.a.k]);
+  }
   for (std::int64_t j = 0; j < columns; j += lanes<T>) {
     auto sum = hn::Zero(d);
-    UNROLLED for (int step = 0; step < interleaved_steps; ++step) sum =
-        hn::MulAdd(weights[step], hn::LoadU(d, block.b.first + step * block.b.k + j), sum);
+    UNROLLED for (int step = 0; step < interleaved_steps; ++step) {
+      sum = hn::MulAdd(weights[step], hn::LoadU(d, block.b.first + step * block.b.k + j), sum);
+    }
     store_sums(hn::Mul(hn::Set(d, block.alpha), sum), block.beta, block.c + j);
   }
 }

@@ -58,8 +58,7 @@ class Skinny {
 
   Panels<T> b_in_vectors(const Block<T>& block, const Place& place, T* room) const {
     const std::int64_t lanes = kernels_.columns / 2;
-    // A last vector that runs past a row's end reads on into later rows, if there are any. Those lanes are never
-    // stored.
+    // A last vector that runs past a row's end reads on into later rows, if there are any. Its excess is not stored.
     const std::int64_t excess = -block.columns & (lanes - 1);
     const std::int64_t later_rows = g_.k - 1 - place.start - (block.steps - 1) * place.spacing;
     const OperandStrides strides{0, g_.b.line, g_.b.k * place.spacing};
@@ -148,19 +147,19 @@ class Skinny {
 
   /// In a fixed order, so that the same call always gives the same bits.
   void add_partial_sums() const {
-    parallel_ranges(g_.batches * g_.m, ceil_div(1 << 18, splits_ * g_.n),
-                    [&](std::int64_t begin, std::int64_t end, int) {
-                      for (std::int64_t line = begin; line < end; ++line) {
-                        const std::int64_t batch = line / g_.m;
-                        const std::int64_t row = line % g_.m;
-                        T* const total = partial_sums(batch, 0, row);
-                        const std::int64_t first = p_.upper_only ? row : 0;
-                        for (std::int64_t split = 1; split < splits_; ++split) {
-                          add_to(total + first, partial_sums(batch, split, row) + first, g_.n - first);
-                        }
-                        store_row(total, batch, row, 0, g_.n);
-                      }
-                    });
+    const std::int64_t grain = ceil_div(1 << 18, splits_ * g_.n);
+    parallel_ranges(g_.batches * g_.m, grain, [&](std::int64_t begin, std::int64_t end, int) {
+      for (std::int64_t line = begin; line < end; ++line) {
+        const std::int64_t batch = line / g_.m;
+        const std::int64_t row = line % g_.m;
+        T* const total = partial_sums(batch, 0, row);
+        const std::int64_t first = p_.upper_only ? row : 0;
+        for (std::int64_t split = 1; split < splits_; ++split) {
+          add_to(total + first, partial_sums(batch, split, row) + first, g_.n - first);
+        }
+        store_row(total, batch, row, 0, g_.n);
+      }
+    });
   }
 
   const MatmulKernels<T> kernels_ = matmul_kernels<T>();
