@@ -209,12 +209,13 @@ TEST_F(FileCommands, EscapeCodesInANameDoNotReachTheTerminal) {
 TEST_F(FileCommands, TheWorkGoesOnWithNobodyAtStandardError) {
   folder.write("gap.csv", "a,b\n1,\n");
   // The last is a pipe whose reader has gone.
+  output_of("mkfifo pipe");
   for (const std::string closed : {"2>&-", "2>/dev/full", "2>&3"}) {
-    EXPECT_EQ(output_of("rm -f out.csv; exec 3> >(true); wait $!; gridstride map x x=gap.csv --time -o out.csv " +
+    EXPECT_EQ(output_of("rm -f out.csv; exec 4<>pipe 3>pipe 4<&-; gridstride map x x=gap.csv --time -o out.csv " +
                         closed + "; cat out.csv"),
               "1,nan\n")
         << closed;
-    EXPECT_EQ(folder.shell("exec 3> >(true); wait $!; gridstride show absent " + closed).status, 2) << closed;
+    EXPECT_EQ(folder.shell("exec 4<>pipe 3>pipe 4<&-; gridstride show absent " + closed).status, 2) << closed;
   }
   EXPECT_TRUE(cannot_run("gridstride convert gap.csv - >&-", "standard output"));
 }

@@ -247,6 +247,11 @@ TEST_F(Tables, AHeaderOfNumbersIsNeverDataWithoutAWord) {
   EXPECT_EQ(read("day,2019,2020\n1,4.5,5.5\n2,7.5,8.5\n", {.columns = {"2"}}), "4.5|7.5");
   EXPECT_EQ(read("day,2019,2020\n1,4.5,5.5\n2,7.5,8.5\n", {.columns = {"2020"}}), "5.5|8.5");
   EXPECT_TRUE(contains(warnings, "line 1 was read as the header"));
+  EXPECT_EQ(read("Rainfall,,\n,,\nday,2019,2020\n1,4.5,5.5\n2,7.5,8.5\n", {.columns = {"2"}}), "4.5|7.5");
+  const std::string titled = "Rainfall,,\ncountry,2019,2020\nChad,4.5,5.5\n";
+  read(titled, {.columns = {"2"}});
+  EXPECT_TRUE(contains(warnings, "line 2 was read as data"));
+  EXPECT_EQ(read(titled, {.columns = {"2019"}, .header = true}), "4.5");
   for (const char* text : {"country,2019,2020\nChad,4.5,5.5\nPeru,7.5,8.5\n", "0,1,2\n0.5,0.25,3\n",
                            "sample,400,410,420\na,0.1,0.2,0.3\n", "time,400\n1,2\n"}) {
     read(text, {.columns = {"2"}});
@@ -266,13 +271,16 @@ TEST_F(Tables, AnEmptyRowAmongTheDataIsSkippedWithAWarning) {
     EXPECT_EQ(read(text), "1 5|3 7") << text;
     EXPECT_TRUE(contains(warnings, "line 3: a row with no values was skipped")) << text;
   }
+  EXPECT_EQ(read("a, b\n1, 5\n, \n3, 7\n", {.columns = {"a"}}), "1|3");
+  EXPECT_EQ(read("Results,\n,\n1,5\n"), "1 5");
+  EXPECT_EQ(warnings, "");
   EXPECT_EQ(read(",\na,b\n1,5\n\n3,7\n,\n,\n"), "1 5|3 7");
   EXPECT_EQ(warnings, "");
 }
 
 TEST_F(Tables, TheHeaderOfRLeavesOutTheRowsNames) {
-  for (const char* text :
-       {"mass\tpt\n1\t91.2\t30.5\n2\t88.7\t41\n", "\"mass\" \"pt\"\n\"a\" 91.2 30.5\n\"b\" 88.7 41\n"}) {
+  for (const char* text : {"mass,pt,\n1,91.2,30.5,\n2,88.7,41,\n", "mass\tpt\n1\t91.2\t30.5\n2\t88.7\t41\n",
+                           "\"mass\" \"pt\"\n\"a\" 91.2 30.5\n\"b\" 88.7 41\n"}) {
     EXPECT_EQ(read(text, {.columns = {"mass"}}), "91.2|88.7") << text;
     EXPECT_EQ(read(text, {.columns = {"pt"}, .header = true}), "30.5|41") << text;
     EXPECT_EQ(warnings, "") << text;
@@ -317,6 +325,7 @@ TEST_F(Tables, IntegersKeepEveryDigitInTheirOwnType) {
   EXPECT_EQ(warnings, "");
   EXPECT_EQ(read("9223372036854775807;1,5\n-9223372036854775807;+9'007'199'254'740'993,0\n", {.dtype = DType::i64}),
             "9223372036854775807 1|-9223372036854775807 9007199254740993");
+  EXPECT_EQ(read("1.766739600000000001E+18\n2e18\n", {.dtype = DType::i64}), "1766739600000000001|2000000000000000000");
   read("18446744073709551615\n", {.dtype = DType::i64});
   EXPECT_TRUE(contains(warnings, "rounded"));
 }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <string>
 
 namespace gridstride::io {
@@ -66,15 +67,26 @@ std::optional<double> parse_number(std::string_view cell, char decimal, bool gro
 }
 
 std::optional<std::string> integer_digits(std::string_view cell, char decimal) {
-  std::optional<std::string> plain = undressed(cell, decimal, true);
+  constexpr int most_digits = 310;
+  const std::optional<std::string> plain = undressed(cell, decimal, true);
   if (!plain) return std::nullopt;
-  if (const std::size_t mark = plain->find(decimal);
-      mark != std::string::npos && plain->find_last_not_of('0') == mark) {
-    plain->erase(mark);
+  std::string_view rest = *plain;
+  const bool negative = consume(rest, "-");
+  std::string digits(take_digits(rest));
+  const std::string_view fraction = consume(rest, {&decimal, 1}) ? take_digits(rest) : "";
+  int exponent = 0;
+  if (consume(rest, "e") || consume(rest, "E")) {
+    consume(rest, "+");
+    if (std::from_chars(rest.begin(), rest.end(), exponent).ec != std::errc()) return std::nullopt;
+  } else if (!rest.empty()) {
+    return std::nullopt;
   }
-  const std::size_t sign = plain->starts_with('-') ? 1 : 0;
-  if (plain->size() == sign || !std::all_of(plain->begin() + sign, plain->end(), is_digit)) return std::nullopt;
-  return plain->erase(sign, std::min(plain->find_first_not_of('0', sign), plain->size() - 1) - sign);
+  const std::int64_t length = std::ssize(digits) + exponent;
+  digits += fraction;
+  if (length < 1 || length > most_digits || digits.find_first_not_of('0', length) != std::string::npos)
+    return std::nullopt;
+  digits.resize(length, '0');
+  return (negative ? "-" : "") + digits.substr(std::min(digits.find_first_not_of('0'), digits.size() - 1));
 }
 
 std::optional<bool> parse_truth(std::string_view cell) {

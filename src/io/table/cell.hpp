@@ -14,7 +14,7 @@ inline constexpr double exact_integer_limit = 0x1p53;
 /// Reads a number with this decimal mark. With `grouped`, the other mark may part thousands, as in 1,234.5.
 std::optional<double> parse_number(std::string_view cell, char decimal, bool grouped);
 
-/// The same number as digits alone, after any minus, if it is written as an integer. "12.0" is.
+/// The same number as digits alone, after any minus, if it is an integer, as "12.0" and "1.2e1" are.
 std::optional<std::string> integer_digits(std::string_view cell, char decimal);
 
 /// True or False, as Python, R and JSON write them.

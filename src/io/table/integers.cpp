@@ -25,6 +25,9 @@ IntegerKeeper::IntegerKeeper(const TableOptions& options)
 
 void IntegerKeeper::note_long(std::string_view cell, char decimal, double value, std::int64_t position,
                               std::int64_t line) {
+  // A number with an exponent is meant as a float, unless the caller asks for integers.
+  const bool wants_integers = is_integer(wanted_) && options_.cast != TableOptions::Cast::if_needed;
+  if (!wants_integers && cell.find_first_of("eED") != std::string_view::npos) return;
   const std::optional<std::string> digits = integer_digits(cell, decimal);
   if (!digits || *digits == fmt::format("{:.0f}", value)) return;
   rounded_.add(line);

@@ -99,7 +99,9 @@ Reading read_with(char delimiter, const Input& input, const std::string& sample,
       Row& row = reading.rows.emplace_back(Row{.line = record->line, .filled = record->filled()});
       for (const std::string_view cell : record->cells) {
         row.cells.push_back(classify(cell));
-        if (row.cells.back() == CellKind::number) score_by_cells[std::ssize(record->cells)] += std::ssize(cell) + 1;
+        // In "1, 5" the comma is far likelier a delimiter than the decimal mark of "1,".
+        const std::int64_t bytes = std::ssize(cell) + (cell.ends_with(',') ? 0 : 1);
+        if (row.cells.back() == CellKind::number) score_by_cells[std::ssize(record->cells)] += bytes;
         if (row.cells.back() == CellKind::truth) score_by_cells[std::ssize(record->cells)] += 2;  // As for 0 or 1.
         if (row.cells.back() == CellKind::word && resembles_value(cell)) row.resembles_values = true;
       }
@@ -197,7 +199,8 @@ const Row* find_header(Rows above_data, const RowJudge& judge) {
 
 /// R heads the columns but the first, which gives each row a name of its own.
 bool is_short_header(const Row& row, Rows data, std::int64_t width) {
-  if (std::ssize(row.cells) != width - 1 || row.count(CellKind::word) != width - 1) return false;
+  if (row.cells.size() + 1 != data[0].cells.size() || row.filled != width - 1 || row.count(CellKind::word) != width - 1)
+    return false;
   std::set<std::string_view> labels{""};
   return std::all_of(data.begin(), data.end(), [&](const Row& each) { return labels.insert(each.label).second; });
 }
@@ -242,23 +245,28 @@ TableLayout infer_layout(const Input& input, const std::string& sample, const Ta
   const Row* const end = rows.data() + rows.size();
   const Row* data = first_where(rows.data(), end, &RowJudge::is_surely_data);
   const Row* header = find_header({rows.data(), data}, judge);
-  if (header == nullptr) {
-    const Row* const first = first_where(rows.data(), data, &RowJudge::may_be_data);
-    const bool is_readable = first != end && first->fits(layout.width);
-    const bool has_numeric_names = is_readable && starts_with_numeric_names({first, end});
+  // A spreadsheet pads a title to the table's width, so the real header may still follow one.
+  if (header == nullptr || header->filled < layout.width) {
+    const Row* const first = first_where(header != nullptr ? header + 1 : rows.data(), data, &RowJudge::may_be_data);
+    const Row* const numeric = std::find_if(first, end, [](const Row& row) { return row.has_number(); });
+    const bool is_readable = numeric != end && first->fits(layout.width) && numeric->fits(layout.width);
+    const bool has_stray_word = is_readable && judge.has_stray_word(*numeric);
+    const bool has_numeric_names = is_readable && starts_with_numeric_names({numeric, end});
     // One word above two columns is as likely a title.
     layout.header_is_short = is_readable && first != rows.data() && !has_numeric_names &&
                              (layout.width > 2 || !options.header) &&
                              is_short_header(first[-1], {first, end}, layout.width);
     if (layout.header_is_short) {
       header = first - 1;
-    } else if (options.header == true) {
+    } else if (has_numeric_names && (has_stray_word || options.header == true) &&
+               (numeric == first || first->filled == 1)) {
+      header = numeric;  // As in "day,2019,2020" above rows of numbers.
+      data = std::max(data, numeric + 1);
+    } else if (header == nullptr && options.header == true) {
       header = std::find_if(rows.data(), end, [&](const Row& row) { return row.fits(layout.width); });
       data = header + 1;
-    } else if (has_numeric_names && judge.has_stray_word(*first)) {
-      header = first;  // As in "day,2019,2020" above rows of numbers.
-    } else {
-      layout.first_row_may_be_header = has_numeric_names || (is_readable && judge.has_stray_word(*first));
+    } else if (has_numeric_names || (has_stray_word && header == nullptr)) {
+      layout.doubtful_line = numeric->line;
     }
   }
   data = first_where(header != nullptr ? header + 1 : rows.data(), data, &RowJudge::may_be_data);

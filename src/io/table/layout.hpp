@@ -15,7 +15,7 @@ struct TableLayout {
   std::int64_t first_data_line = 0;
   std::int64_t last_sampled_line = 0;  ///< of the last whole row: the sample may end inside the next
   bool header_is_short = false;        ///< it has no name for the first column, which names the rows, as R writes it
-  bool first_row_may_be_header = false;
+  std::int64_t doubtful_line = 0;      ///< of a row that is read as data, but may be a header
 };
 
 /// Works out a table's form from `sample`, its first whole lines. Warnings and errors go through `input`.

@@ -97,7 +97,8 @@ class TableReader {
         if (!fits(*record)) fail_ragged(*record);
         // Spreadsheets pad a table with empty rows, but inside it one may be pandas' row of NaNs.
         const Tally empty = records.take_empty_rows();
-        if (values.size() > 0 || layout_.header_line > 0) empty_.add(empty.first_line, empty.count);
+        if (values.size() > 0 || (layout_.header_line > 0 && !headers_[0].back().empty()))
+          empty_.add(empty.first_line, empty.count);
         if (is_total(record->cells[0])) totals_.add(record->line);
         add_row([&](std::int64_t column, std::int64_t position) { return value_of(*record, column, position); });
         while (records.next_plain(plain, decimal_.fixed_mark()))
@@ -137,7 +138,7 @@ class TableReader {
       below_one_word_ = !record->is_comment && record->cells.size() == 1;
       if (layout_.header_is_short && record->line == layout_.header_line) {
         short_header.emplace_back();
-        short_header.insert(short_header.end(), record->cells.begin(), record->cells.end());
+        short_header.insert(short_header.end(), record->cells.begin(), record->cells.begin() + layout_.width - 1);
       }
       if (!fits(*record)) continue;
       std::vector<std::string> names(record->cells.begin(), record->cells.begin() + layout_.width);
@@ -233,8 +234,8 @@ class TableReader {
   void report_doubts() const {
     decimal_.report_doubt(input_, layout_.delimiter);
     if (pairs_) pairs_->report_doubt(input_, below_one_word_);
-    if (layout_.first_row_may_be_header && headers_.empty()) {
-      input_.warn(fmt::format("line {} was read as data, though it may name the columns; ", layout_.first_data_line) +
+    if (layout_.doubtful_line > 0 && (headers_.empty() || layout_.header_line > 0)) {
+      input_.warn(fmt::format("line {} was read as data, though it may name the columns; ", layout_.doubtful_line) +
                   Advice{Option::header, true} + " or " + Advice{Option::header, false} + " settles it");
     }
     const bool stays_nan =
