@@ -15,7 +15,7 @@ function(gridstride_shim folder file)
     target_link_options(shim-${folder} PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/${folder}/exports.map)
   endif()
   set_target_properties(shim-${folder} PROPERTIES
-    PREFIX "" SUFFIX "" OUTPUT_NAME ${file} VISIBILITY_INLINES_HIDDEN ON
+    PREFIX "" SUFFIX "" OUTPUT_NAME ${file} VISIBILITY_INLINES_HIDDEN ON DEFINE_SYMBOL ""
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/gridstride-shims
     BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN;$ORIGIN/..")
   # A program then records the whole path of the library, and finds it however its build system linked it.
@@ -35,3 +35,8 @@ gridstride_shim(cuda libcuda.so.1 shim-session gridstride fmt::fmt)
 gridstride_shim(cublas libcublas.so.13 shim-session gridstride fmt::fmt)
 gridstride_shim(opencl libgridstride-opencl.so shim-session gridstride fmt::fmt)
 gridstride_shim(nvrtc libgridstride-nvrtc.so)
+
+target_precompile_headers(shim-session PRIVATE session/session.hpp)
+foreach(folder cudart cuda cublas opencl)
+  target_precompile_headers(shim-${folder} REUSE_FROM shim-session)
+endforeach()

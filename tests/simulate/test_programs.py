@@ -168,12 +168,12 @@ def test_the_page_and_sarif_hold_the_findings(faults: Path) -> None:
     assert "in either order" in texts
 
 
-@pytest.mark.parametrize("replay", ["1", "0"])
-def test_a_sound_program_draws_no_finding(replay: str) -> None:
-    ran = simulate(PROGRAMS / "sound.cu", PROGRAMS / "other.cu", "-std=c++17", "--strict", GRIDSTRIDE_REPLAY=replay)
-    assert (ran.status, ran.out) == (0, "tripling\ncalled 7\ndone\n"), ran.err
-    replayed = {kernel["name"]: kernel["replayed"] for kernel in ran.report["kernels"]}
-    assert (replayed["scale"], replayed["add"]) == ((8, 7) if replay == "1" else (0, 0))
+def test_a_sound_program_draws_no_finding() -> None:
+    for replay, expected in (("1", (8, 7)), ("0", (0, 0))):
+        ran = simulate(PROGRAMS / "sound.cu", PROGRAMS / "other.cu", "-std=c++17", "--strict", GRIDSTRIDE_REPLAY=replay)
+        assert (ran.status, ran.out) == (0, "tripling\ncalled 7\ndone\n"), ran.err
+        replayed = {kernel["name"]: kernel["replayed"] for kernel in ran.report["kernels"]}
+        assert (replayed["scale"], replayed["add"]) == expected
 
 
 def test_a_fault_inside_thrust_is_put_on_the_callers_line() -> None:

@@ -1,3 +1,5 @@
+#include <dlfcn.h>
+
 #include <unordered_map>
 
 #include "shims/cudart/runtime.hpp"
@@ -116,7 +118,12 @@ extern "C" {
 
 // The code that nvcc generates calls these.
 
-Binary* __cudaRegisterFatBinary(const void* image) { return new Binary{image}; }
+Binary* __cudaRegisterFatBinary(const void* image) {
+  // A library such as cuFFT opens the driver by its bare name. It must find ours, which then says that it cannot run.
+  [[maybe_unused]] static void* const driver = dlopen("libcuda.so.1", RTLD_LAZY);
+  return new Binary{image};
+}
+
 void __cudaRegisterFatBinaryEnd(Binary* /*binary*/) {}
 
 void __cudaUnregisterFatBinary(Binary* binary) {

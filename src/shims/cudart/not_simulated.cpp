@@ -1,4 +1,4 @@
-#include "shims/session/session.hpp"
+#include "shims/session/not_simulated.hpp"
 
 // The rest of the runtime's names, so that a program which never calls them still links and starts.
 #define X GRIDSTRIDE_NOT_SIMULATED

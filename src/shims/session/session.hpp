@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "shims/session/not_simulated.hpp"
 #include "sim/device/device.hpp"
 
 // The one device of a process, which all the stand-in libraries share. Unlike the library, this prints and exits.
@@ -36,7 +37,6 @@ void with_device(Body body);
 
 /// Ends the process with status 2, after saying what was found so far.
 [[noreturn]] void refuse(const std::string& message);
-[[noreturn]] void refuse_function(const char* name);
 
 /// Where a call is to put a result.
 template <class T>
@@ -51,7 +51,3 @@ inline void* pointer_to(Address address) { return reinterpret_cast<void*>(addres
 inline std::int64_t size(std::size_t bytes) { return static_cast<std::int64_t>(bytes); }
 
 }  // namespace gridstride::shims
-
-/// Defines a function that says that it is not simulated. A real definition elsewhere takes its place.
-#define GRIDSTRIDE_NOT_SIMULATED(name) \
-  extern "C" [[gnu::weak]] void name() { gridstride::shims::refuse_function(#name); }

@@ -39,7 +39,7 @@ class Handles {
  public:
   explicit Handles(const char* noun) : noun_(noun) {}
 
-  T* add(std::shared_ptr<T> object) { return objects_.emplace(object.get(), object).first->second.get(); }
+  T* add(const std::shared_ptr<T>& object) { return objects_.emplace(object.get(), object).first->second.get(); }
   const std::shared_ptr<T>& share(const void* handle) const {
     const auto found = objects_.find(handle);
     if (found == objects_.end())

@@ -30,7 +30,7 @@ struct Container {
   std::uint64_t bytes;
 };
 
-struct Entry {
+struct Image {
   static constexpr int ptx = 1;
   static constexpr std::uint64_t lz4 = 0x2000;
   static constexpr std::uint64_t zstd = 0x8000;
@@ -59,12 +59,12 @@ T read(const void* from) {
 [[noreturn]] void reject_damage() { reject(Status::invalid_ptx, "the fat binary is damaged"); }
 
 std::string text_of(const char* start) {
-  const auto entry = read<Entry>(start);
+  const auto entry = read<Image>(start);
   const char* const payload = start + entry.header_bytes;
-  if ((entry.flags & (Entry::lz4 | Entry::zstd)) == 0) return {payload, strnlen(payload, entry.bytes)};
+  if ((entry.flags & (Image::lz4 | Image::zstd)) == 0) return {payload, strnlen(payload, entry.bytes)};
   if (entry.whole_bytes > gib || entry.compressed_bytes > entry.bytes) reject_damage();
   std::string text(entry.whole_bytes, '\0');
-  const std::size_t bytes = (entry.flags & Entry::zstd) != 0
+  const std::size_t bytes = (entry.flags & Image::zstd) != 0
                                 ? ZSTD_decompress(text.data(), text.size(), payload, entry.compressed_bytes)
                                 : LZ4_decompress_safe(payload, text.data(), entry.compressed_bytes, text.size());
   if (bytes > text.size()) reject_damage();
@@ -76,14 +76,14 @@ void add_ptx(const char* start, int capability, std::vector<std::string>& texts)
   const auto container = read<Container>(start);
   if (container.magic != container_magic) reject_damage();
   const char* best = nullptr;
-  for (std::uint64_t at = 0; at + sizeof(Entry) <= container.bytes;) {
+  for (std::uint64_t at = 0; at + sizeof(Image) <= container.bytes;) {
     const char* const here = start + container.header_bytes + at;
-    const auto entry = read<Entry>(here);
-    if (entry.header_bytes < sizeof(Entry) || entry.bytes > container.bytes ||
+    const auto entry = read<Image>(here);
+    if (entry.header_bytes < sizeof(Image) || entry.bytes > container.bytes ||
         at + entry.header_bytes + entry.bytes > container.bytes)
       reject_damage();
-    if (entry.kind == Entry::ptx && static_cast<int>(entry.capability) <= capability &&
-        (best == nullptr || entry.capability > read<Entry>(best).capability)) {
+    if (entry.kind == Image::ptx && static_cast<int>(entry.capability) <= capability &&
+        (best == nullptr || entry.capability > read<Image>(best).capability)) {
       best = here;
     }
     at += entry.header_bytes + entry.bytes;

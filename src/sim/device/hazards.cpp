@@ -1,5 +1,6 @@
 #include "sim/device/hazards.hpp"
 
+#include <ranges>
 #include <utility>
 
 #include "core/fail.hpp"
@@ -71,8 +72,7 @@ std::vector<ProgramFinding> Hazards::add(const std::shared_ptr<const Task>& task
   for (const Footprint& own : footprints) {
     std::vector<Use>& uses = in_flight_[own.allocation].uses;
     // The latest is the one to wait for, since it usually follows the others.
-    for (auto use = uses.rbegin(); use != uses.rend(); ++use) {
-      const auto& [other, theirs] = *use;
+    for (const auto& [other, theirs] : std::views::reverse(uses)) {
       if (clock.covers(other->moment) || !conflict(own, theirs)) continue;
       if (const auto byte = first_common(*own.bytes, *theirs.bytes)) {
         races.push_back(race_of_streams(*task, own, *other, theirs, *byte));

@@ -214,6 +214,7 @@ void Module::reset() {
 
 std::vector<Allocation*> Module::variables() const {
   std::vector<Allocation*> all;
+  all.reserve(variables_.size());
   for (const auto& [named, allocation] : variables_) all.push_back(allocation);
   return all;
 }

@@ -58,8 +58,10 @@ bool Reach::is_host_memory(std::uint64_t address) const {
 
 void Reach::refuse(int line, const std::string& what) {
   const Site site = module_.site_of(line);
-  throw NotSimulated(fmt::format("the simulator cannot run {}; run this kernel on a GPU", what),
-                     site != nullptr && !is_library_file(site->file) ? *site : SourceLine{});
+  const bool is_users = site != nullptr && !is_library_file(site->file);
+  throw NotSimulated(fmt::format("the simulator cannot run {}; {}", what,
+                                 is_users ? "run this kernel on a GPU" : "a library may do without it under --gpu t4"),
+                     is_users ? *site : SourceLine{});
 }
 
 void Reach::accessed(const Access& access) {

@@ -46,6 +46,7 @@ std::vector<Replays::Part> Replays::parts_of(const Effect& effect) {
     if (footprint.writes) part.written.insert(part.written.end(), footprint.bytes->begin(), footprint.bytes->end());
   }
   std::vector<Part> parts;
+  parts.reserve(found.size());
   for (auto& [address, part] : found)
     parts.push_back({address, part.serial, normalised(std::move(part.read)), normalised(std::move(part.written))});
   return parts;

@@ -60,8 +60,8 @@ std::string variable_on(std::string_view line) {
   const auto name_from = [&](std::size_t at) {
     std::string name;
     for (at = line.find_first_not_of("( ", at); at < line.size(); ++at) {
-      if (!is_in_name(line[at]) && !line.substr(at).starts_with("->") && !(line[at] == '>' && name.ends_with('-')))
-        break;
+      const bool is_arrow = line.substr(at).starts_with("->") || (line[at] == '>' && name.ends_with('-'));
+      if (!is_in_name(line[at]) && !is_arrow) break;
       name += line[at];
     }
     return name.empty() ? "buffer" : name;

@@ -69,8 +69,8 @@ std::uint64_t warp_number(const Warp& warp, int, int) { return warp.number; }
 std::uint64_t active_mask(const Warp& warp, int, int) { return warp.active; }
 std::uint64_t constant(const Warp&, int, int value) { return value; }
 std::uint64_t dynamic_shared(const Warp& warp, int, int) { return warp.machine.launch.shared_bytes; }
-/// It only promises to rise, so that a loop which waits on it ends.
-std::uint64_t clock(const Warp& warp, int, int) { return warp.machine.thread_instructions; }
+/// It only promises to rise. It does so quickly, since programs spin on it for millions of ticks.
+std::uint64_t clock(const Warp& warp, int, int) { return 64 * warp.machine.thread_instructions; }
 
 /// Bit 0 of `sides` selects the lanes below, bit 1 the lane itself, and bit 2 those above.
 std::uint64_t lane_mask(const Warp&, int lane, int sides) {

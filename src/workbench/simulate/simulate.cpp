@@ -59,7 +59,7 @@ Environment environment_for(const Environment& settings, const fs::path& scratch
                           {"OCL_ICD_VENDORS", scratch / "vendors"},
                           {"PYOPENCL_CTX", "0"},
                           {"PYOPENCL_NO_CACHE", "1"}};
-  for (auto [name, value] : settings) {
+  for (const auto& [name, value] : settings) {
     std::string variable = "GRIDSTRIDE_" + name;
     for (char& letter : variable) letter = static_cast<char>(std::toupper(letter));
     if (!value.empty()) environment[variable] = value;

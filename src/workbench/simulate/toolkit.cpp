@@ -186,7 +186,7 @@ Toolkit Toolkit::required() {
     fail(ErrorKind::device, "GRIDSTRIDE_NVCC names {}, which is not the nvcc of CUDA 13", chosen);
   fail(ErrorKind::device,
        "building CUDA needs the nvcc of CUDA 13, and none was found; install the toolkit, or run `pip install "
-       "'cuda-toolkit[nvcc,cccl]==13.*'`");
+       "'cuda-toolkit[nvcc,cccl]==13.0.*'`");
 }
 
 std::vector<std::string> Toolkit::host_flags() const {
