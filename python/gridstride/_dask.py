@@ -4,7 +4,7 @@ import functools
 import itertools
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -27,6 +27,11 @@ def check_options(out: object, device: str | None) -> None:
     # Only the workers can tell whether it is present.
     if device is not None and not re.fullmatch(r"auto|(cpu|cuda|opencl)(:\d+)?", device):
         raise ValueError(f"{device!r} is not a device; write cpu, cuda, opencl, or a numbered one such as cuda:1")
+
+
+def _unpooled(work: Callable[..., Any], *arguments: Any) -> Any:
+    """A worker that is short of memory spills results, and pauses until its memory falls. In a pool it would not."""
+    return _native.without_cpu_pool(functools.partial(work, *arguments))
 
 
 def _lazy(value: Any) -> AnyArray:
@@ -87,7 +92,7 @@ def _map_chunk(
             tuple(along[-1] for along in starts),
             tuple(along[k] for along, k in zip(starts, block_id, strict=True)),
         )
-    return _native.map(library_of(*chunks), expression, inputs, None, cast, chunks[0].shape, device, block)
+    return _unpooled(_native.map, library_of(*chunks), expression, inputs, None, cast, chunks[0].shape, device, block)
 
 
 def count(job: Job) -> tuple[AnyArray, list[AnyArray]]:
@@ -140,7 +145,8 @@ def count(job: Job) -> tuple[AnyArray, list[AnyArray]]:
 
 
 def _count_now(job: Job) -> tuple[AnyArray, list[AnyArray]]:
-    return _counting.count(job, job.library())
+    counted: tuple[AnyArray, list[AnyArray]] = _unpooled(_counting.count, job, job.library())
+    return counted
 
 
 def _ends(values: AnyArray) -> AnyArray:
@@ -217,4 +223,4 @@ def _multiply_chunks(
 ) -> AnyArray:
     if cast is not None:
         a, b = (each.astype(numpy_type(cast), copy=False) for each in (a, b))
-    return _native.matmul(library_of(a, b), a, b, None, part_type, fma, device)[..., None, :]
+    return _unpooled(_native.matmul, library_of(a, b), a, b, None, part_type, fma, device)[..., None, :]

@@ -1,5 +1,6 @@
 #include "bindings.hpp"
 #include "errors.hpp"
+#include "gridstride/settings.hpp"
 
 namespace gridstride::python {
 namespace {
@@ -36,6 +37,10 @@ Stream stream_at(std::uintptr_t handle) { return reinterpret_cast<void*>(handle)
 void bind_devices(nb::module_& module) {
   module.def("backends", describe_backends);
   module.def("add_nvidia_folder", [](const nb::bytes& path) { add_nvidia_folder(path_of(path)); });
+  module.def("without_cpu_pool", [](const nb::callable& work) {
+    const ScopedSetting unpooled("cpu_pool", "off");
+    return work();
+  });
   module.def("gpu_memory", [](int index) { return cuda_device(index).info().memory_bytes; });
   module.def("lasting_stream", [](int index) {
     // Results that were made on it may outlive the interpreter, so it is never destroyed.

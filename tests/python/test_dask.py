@@ -127,6 +127,25 @@ def test_chunks_on_a_gpu_stay_there():
         assert_same(kind.read(got.compute()), wanted)
 
 
+@pytest.mark.parametrize(
+    "operation",
+    [
+        lambda x: gs.matmul(x, x.T),
+        lambda x: gs.map("a + b", a=x, b=x.T),
+        lambda x: gs.histogram(x, 3000, (0, 1), axis=1)[0],
+    ],
+    ids=["matmul", "map", "histogram"],
+)
+def test_dropping_a_chunk_gives_its_memory_back(operation):
+    """Or else a worker that pauses for lack of memory stays paused, however much it spills."""
+    resident = pytest.importorskip("psutil").Process().memory_info
+    graph = operation(da.ones((3000, 1), chunks=-1)).dask
+    held = dask.get(dict(graph), next(key for key in graph if key[0].startswith("gridstride-")))
+    size, before = held.nbytes, resident().rss
+    del held
+    assert before - resident().rss > 0.9 * size > 6e7
+
+
 @pytest.fixture
 def client():
     options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}

@@ -9,6 +9,7 @@
 #include "core/fail.hpp"
 #include "core/memory_limit.hpp"
 #include "core/numbers.hpp"
+#include "gridstride/settings.hpp"
 
 namespace gridstride::cpu {
 namespace {
@@ -44,10 +45,11 @@ void* reserve(std::int64_t bytes) {
 
 class HostBuffer final : public Buffer {
  public:
-  HostBuffer(BlockPool::Block block, std::int64_t bytes) : Buffer(block.handle, 0, bytes), block_(block) {}
+  HostBuffer(BlockPool::Block block, std::int64_t bytes, bool is_pooled)
+      : Buffer(block.handle, 0, bytes), block_(block), is_pooled_(is_pooled) {}
 
   ~HostBuffer() override {
-    if (block_.bytes >= least_pooled) {
+    if (is_pooled_) {
       pool().give(block_);
     } else {
       release(block_);
@@ -56,6 +58,7 @@ class HostBuffer final : public Buffer {
 
  private:
   BlockPool::Block block_;
+  bool is_pooled_;
 };
 
 }  // namespace
@@ -63,7 +66,8 @@ class HostBuffer final : public Buffer {
 std::int64_t total_memory() { return resident_limit().bytes; }
 
 std::shared_ptr<Buffer> allocate(std::int64_t bytes) {
-  BlockPool::Block block = bytes >= least_pooled ? pool().take(bytes) : BlockPool::Block{};
+  const bool is_pooled = bytes >= least_pooled && setting("cpu_pool") != "off";
+  BlockPool::Block block = is_pooled ? pool().take(bytes) : BlockPool::Block{};
   if (block.handle == nullptr) block = {reserve(bytes), bytes};
   if (block.handle == nullptr) {
     pool().clear();
@@ -73,7 +77,7 @@ std::shared_ptr<Buffer> allocate(std::int64_t bytes) {
     fail(ErrorKind::memory, "too little memory on cpu for {} more: {}, and arrays already hold {}", format_bytes(bytes),
          to_string(memory_limit()), format_bytes(held_bytes));
   }
-  return std::make_shared<HostBuffer>(block, bytes);
+  return std::make_shared<HostBuffer>(block, bytes, is_pooled);
 }
 
 void release_pooled_memory() { pool().clear(); }
