@@ -1,8 +1,8 @@
 #include "common/command.hpp"
 
-#include <cstdio>
 #include <memory>
 
+#include "common/messages.hpp"
 #include "gridstride/simulate.hpp"
 
 namespace gridstride::cli {
@@ -29,10 +29,10 @@ struct Simulate {
     if (!host_optimisation.empty()) flags.push_back("-O" + host_optimisation);
     if (device_debug) flags.emplace_back("-G");
     for (const std::string& text : ignore) options.ignore.push_back(Ignore::parse(text));
-    options.show_compiler_output = [](const std::string& text) { std::fputs(text.c_str(), stderr); };
+    options.show_compiler_output = [](const std::string& text) { tell_text(text); };
 
     const Simulation simulation = simulate(options);
-    std::fputs(simulation.report.text().c_str(), stderr);
+    tell_text(simulation.report.text());
     return static_cast<Status>(simulation.exit_status);
   }
 };
