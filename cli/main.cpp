@@ -28,6 +28,7 @@ std::vector<Listing> commands() {
       {"histogram", "Count values in bins: by channel, weighted, jointly, or of an expression", define_histogram},
       {"convert", "Write an array in another file format", define_convert},
       {"show", "Describe an array, and preview it in the terminal", define_show},
+      {"precompile", "Compile matmul's CUDA kernels ahead of time, so that no first call waits", define_precompile},
   };
 }
 

@@ -80,6 +80,7 @@ Action define_histogram(Command& command);
 Action define_index(Command& command);
 Action define_map(Command& command);
 Action define_matmul(Command& command);
+Action define_precompile(Command& command);
 
 /// A number such as 0.5, 1e6 or 2^16. A minus applies to the whole power.
 std::optional<double> parse_real(std::string_view word);

@@ -21,6 +21,7 @@
 #include "gridstride/memory.hpp"
 #include "gridstride/message.hpp"
 #include "gridstride/plot.hpp"
+#include "gridstride/precompile.hpp"
 #include "gridstride/saved_histogram.hpp"
 #include "gridstride/settings.hpp"
 #include "gridstride/shape.hpp"

@@ -45,17 +45,22 @@ def matmul(
     if precision not in ("auto", "fma"):
         raise ValueError(f"matmul: precision must be 'auto' or 'fma', not {precision!r}")
     fma = precision == "fma"
-    # In NumPy's own signature, these can only count bytes.
-    dtype = {"i8": "int64", "u8": "uint64"}.get(dtype, dtype) if isinstance(dtype, str) else dtype
-    cast = None if dtype is None else type_name(dtype)
+    cast = None
+    if dtype is not None:
+        # In NumPy's own signature, these can only count bytes.
+        cast = type_name({"i8": "int64", "u8": "uint64"}.get(dtype, dtype) if isinstance(dtype, str) else dtype)
     is_plain = order == "K" and axes is None
 
     # torch.compile traces this far, so nothing above may need the native module.
     torch = sys.modules.get("torch")
     if torch is not None and isinstance(x1, torch.Tensor) and isinstance(x2, torch.Tensor):  # noqa: SIM102
         if is_plain and out is None and device is None:
-            from gridstride._torch_operator import multiply
+            # An import statement would take a microsecond, even once the module is loaded.
+            multiply = getattr(sys.modules.get("gridstride._torch_operator"), "multiply", None)
+            if multiply is None:
+                from gridstride._torch_operator import multiply as loaded
 
+                multiply = loaded
             return multiply(x1, x2, cast, fma)
 
     library = library_of(x1, x2, out[0] if isinstance(out, tuple) and out else out)

@@ -3,45 +3,48 @@
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, _is_functional_tensor, strided
+from torch._C import _are_functorch_transforms_active, _len_torch_dispatch_stack
+from torch.compiler import is_compiling
+from torch.overrides import has_torch_function_variadic
 
 from gridstride import _native
 from gridstride._arguments import type_name
-from gridstride._libraries.torch import INSIDE_OPERATOR, TYPES, has_tangent
+from gridstride._libraries.torch import INSIDE_OPERATOR, TYPES, has_tangent, in_forward_mode
 
-_is_jit_tracing = getattr(torch.jit, "is_tracing", bool)  # PyTorch is removing its old tracer.
+_is_jit_tracing = getattr(torch._C, "_is_tracing", bool)  # PyTorch is removing its old tracer.
 
 _OPERATORS = torch.library.Library("gridstride", "DEF")
 _OPERATORS.define("matmul(Tensor a, Tensor b, bool fma=False) -> Tensor", tags=(torch.Tag.pt2_compliant_tag,))
 
 
 def multiply(a: Tensor, b: Tensor, cast: str | None, fma: bool) -> Tensor:
-    if a.layout != torch.strided or b.layout != torch.strided:
+    if a.layout != strided or b.layout != strided:
         raise TypeError("matmul: a sparse tensor has no plain memory to read; pass its to_dense()")
     if cast is not None:
         if (a.is_complex() or b.is_complex()) and not TYPES[cast].is_complex:
             raise TypeError(f"matmul: a cast to {cast} takes real numbers, not {torch.result_type(a, b)}")
         a, b = a.to(TYPES[cast]), b.to(TYPES[cast])
-    if torch._C._are_functorch_transforms_active() or has_tangent(a) or has_tangent(b):
+    if _are_functorch_transforms_active() or (in_forward_mode() and (has_tangent(a) or has_tangent(b))):
         return _Transformable.apply(a, b, fma)
     if _is_watched(a, b):
         return torch.ops.gridstride.matmul.default(a, b, fma)
-    return _compute(a, b, fma)
+    return _native.matmul(INSIDE_OPERATOR, a, b, None, None, fma, None)
 
 
 def _is_watched(a: Tensor, b: Tensor) -> bool:
     """Whether anything has to see the operator. Going through the dispatcher takes as long as the rest of a call."""
     return bool(
-        torch.compiler.is_compiling()
+        is_compiling()
         or type(a) is not Tensor
         or type(b) is not Tensor
         or a.requires_grad
         or b.requires_grad
         or a.is_meta
-        or torch._is_functional_tensor(a)
-        or torch._is_functional_tensor(b)
-        or torch.overrides.has_torch_function_variadic(a, b)
-        or torch._C._len_torch_dispatch_stack()
+        or _is_functional_tensor(a)
+        or _is_functional_tensor(b)
+        or has_torch_function_variadic(a, b)
+        or _len_torch_dispatch_stack()
         or _is_jit_tracing()
     )
 

@@ -25,6 +25,7 @@ Array multiply(const Array& a, const Array& b, const Shape& shape, MatmulOptions
   const std::optional<Array> out = options.out;
   if (out) check_out(*out, shape);
   const bool is_logical = product_type(a.dtype(), b.dtype(), options.dtype) == DType::boolean;
+  if (!out && !is_logical && device == home) return matmul(a, b, options);
   if (out && (device != home || is_logical || !is_inexact(out->dtype()))) options.out.reset();
   Array product = matmul(a.to(device), b.to(device), options);
   if (is_logical) product = product.astype(DType::boolean, options.stream);

@@ -13,16 +13,17 @@ constexpr float bias_of_25_bits = 0.83e-7F;
 
 // From NVIDIA's data sheets. The graphics architectures have GeForce's FP16 rate. Their professional cards have twice
 // that, which still leaves too little to gain. Blackwell's rate is for mma.sync, and is taken to be Ampere's.
-constexpr std::array<Architecture, 9> nvidia{{
-    {50, 128, 4, 0, 0, 0},
-    {70, 64, 32, 0, 512, bias_of_24_bits},
-    {72, 64, 2, 0, 256, bias_of_24_bits},
-    {80, 64, 32, 64, 1024, bias_of_24_bits},
-    {86, 128, 2, 2, 256, bias_of_24_bits},
-    {90, 128, 64, 128, 2048, bias_of_25_bits},
-    {100, 128, 64, 64, 1024, bias_of_25_bits},
-    {103, 128, 2, 2, 1024, bias_of_25_bits},
-    {110, 128, 2, 2, 256, bias_of_25_bits},
+constexpr std::array<Architecture, 10> nvidia{{
+    {50, 128, 4, 0, 0, 0, 64},
+    {70, 64, 32, 0, 512, bias_of_24_bits, 96},
+    {72, 64, 2, 0, 256, bias_of_24_bits, 64},
+    {80, 64, 32, 64, 1024, bias_of_24_bits, 164},
+    {86, 128, 2, 2, 256, bias_of_24_bits, 100},
+    {90, 128, 64, 128, 2048, bias_of_25_bits, 228},
+    {100, 128, 64, 64, 1024, bias_of_25_bits, 228},
+    {103, 128, 2, 2, 1024, bias_of_25_bits, 228},
+    {110, 128, 2, 2, 256, bias_of_25_bits, 228},
+    {120, 128, 2, 2, 256, bias_of_25_bits, 100},
 }};
 
 constexpr Architecture amd_instinct{0, 64, 32, 0, 0, 0};

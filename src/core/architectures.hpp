@@ -13,6 +13,7 @@ struct Architecture {
   double f64_tensor;
   double f16_tensor;      ///< with sums in f32
   float truncation_bias;  ///< the average relative loss of a positive sum over 32 steps on the tensor cores
+  int shared_kib = 0;     ///< of a multiprocessor
 
   bool has_fast_f64() const { return f64 >= f32 / 4; }
   bool has_fast_f64_tensor() const { return f64_tensor >= f32 / 2; }

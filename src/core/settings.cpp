@@ -1,22 +1,27 @@
 #include "gridstride/settings.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <charconv>
 #include <cstdlib>
+#include <cstring>
 
+#include "core/any_setting.hpp"
 #include "core/fail.hpp"
 
 namespace gridstride {
 namespace {
+
+constexpr std::string_view variable_prefix = "GRIDSTRIDE_";
 
 thread_local const ScopedSetting* innermost = nullptr;
 
 const std::string& variable_for(std::string_view name) {
   // Every operation asks for a few settings, so the last name's memory is used again.
   thread_local std::string variable;
-  constexpr std::string_view prefix = "GRIDSTRIDE_";
-  variable.assign(prefix).append(name);
-  std::ranges::transform(name, variable.begin() + prefix.size(), [](char letter) {
+  variable.assign(variable_prefix).append(name);
+  std::ranges::transform(name, variable.begin() + variable_prefix.size(), [](char letter) {
     return letter >= 'a' && letter <= 'z' ? static_cast<char>(letter - 'a' + 'A') : letter;
   });
   return variable;
@@ -50,6 +55,16 @@ std::string setting(std::string_view name) {
   }
   const char* value = std::getenv(variable_for(name).c_str());
   return value == nullptr ? "" : value;
+}
+
+bool may_have_settings(std::string_view prefix) {
+  const auto starts_with = [](const char* text, std::string_view start) {
+    return text[0] == start[0] && std::strncmp(text, start.data(), start.size()) == 0;
+  };
+  for (char** variable = environ; variable != nullptr && *variable != nullptr; ++variable) {
+    if (starts_with(*variable, variable_prefix) && starts_with(*variable + variable_prefix.size(), prefix)) return true;
+  }
+  return innermost != nullptr;
 }
 
 std::optional<std::int64_t> integer_setting(std::string_view name) {

@@ -30,7 +30,8 @@ std::string callee(const Steps& steps, const Step& step) {
     return is_plain ? fmt::format("({})", type_name(step.type))
                     : fmt::format("{}_from_{}", type_name(step.type), type_name(from));
   }
-  if (step.op == Op::exp && from == DType::f64) return "op_exp_f64";
+  if ((step.op == Op::exp || step.op == Op::hypot) && from == DType::f64)
+    return fmt::format("op_{}_f64", info(step.op).name);
   const bool is_in_c = step.op >= Op::sqrt || step.op == Op::copysign || (step.op == Op::fmod && is_float(from));
   return is_in_c ? std::string(info(step.op).name) : fmt::format("op_{}_{}", info(step.op).name, type_name(from));
 }

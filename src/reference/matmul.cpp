@@ -89,13 +89,14 @@ struct Tolerance {
 
   bool admits(double got, long double exact, long double size) const {
     if (std::isnan(exact)) return std::isnan(got);
-    if (std::isinf(exact)) return got == exact;
+    // Finite terms that overflow make an infinity of their own, which may meet one of the other sign.
+    if (std::isinf(exact)) return got == exact || (std::isnan(got) && size + bound(0, size) > sums.most);
     if (!std::isfinite(got)) return size + bound(exact, size) > result.most;
     return std::abs(got - exact) <= bound(exact, size);
   }
 };
 
-/// One row of the product, and of the product of the absolute values.
+/// One row of the product, and of the product of the absolute values, over the finite terms.
 template <class Wide>
 struct RowSums {
   RowSums(const double* row, const double* matrix, std::int64_t k, std::int64_t n) : exact(n), size(n) {
@@ -103,7 +104,7 @@ struct RowSums {
       for (std::int64_t j = 0; j < n; ++j) {
         const Wide term = static_cast<Wide>(row[step]) * matrix[step * n + j];
         exact[j] += term;
-        size[j] += std::abs(term);
+        size[j] += std::isfinite(term) ? std::abs(term) : 0;
       }
     }
   }

@@ -234,5 +234,14 @@ TEST(MatmulCommand, WritesAVerifiedProduct) {
   EXPECT_TRUE(contains(refused.err, "c.npy is 2x3 and c.npy is 2x3; the columns of the first (3)"));
 }
 
+TEST(MatmulVerdict, AllowsNaNBesideAnInfinityOnlyIfFiniteTermsOverflow) {
+  const auto allows_nan = [](float finite) {
+    const Array nan = full({}, DType::f32, std::nan(""));
+    return verify_matmul(Array::of({-finite, HUGE_VALF}), Array::of({finite, 1.0F}), nan).ok();
+  };
+  EXPECT_TRUE(allows_nan(1e30F));
+  EXPECT_FALSE(allows_nan(1e10F));
+}
+
 }  // namespace
 }  // namespace gridstride::testing

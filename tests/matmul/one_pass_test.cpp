@@ -26,7 +26,9 @@ class OnePassPaths : public OnEachDevice {
   static cuda::OnePass kind() { return GetParam().starts_with("tf32") ? cuda::OnePass::tf32 : cuda::OnePass::dmma; }
   static DType dtype() { return GetParam().ends_with("f32") ? DType::f32 : DType::f64; }
 
-  static std::string tile(const FmaTile& t, std::int64_t k_splits) { return to_string(Shape{t.m, t.n, k_splits}); }
+  static std::string tile(const FmaTile& t, std::int64_t k_splits) {
+    return to_string(Shape{t.m, t.n, k_splits, k_splits % 2});  // odd numbers in a cluster
+  }
   auto tiles() const { return cuda::one_pass_tiles(kind(), dtype(), cuda::properties(device())); }
   FmaTile smallest() const { return tiles().back().tile; }
 
@@ -64,13 +66,40 @@ TEST_P(OnePassPaths, EachTileHandlesEdgesBatchesAndASplitK) {
 
 TEST_P(OnePassPaths, KeepThePromiseOnWildData) {
   for_all(60, [&](Draw& draw) {
-    const ScopedSetting forced("matmul_one_pass_tile", tile(smallest(), draw.one_of({1, 1, 2})));
-    const std::int64_t k = draw.one_of({128, 129, 132, 160, 191, 700});
+    const ScopedSetting forced("matmul_one_pass_tile", tile(smallest(), draw.one_of({1, 1, 2, 3})));
+    const std::int64_t k = draw.one_of({48, 49, 50, 128, 129, 132, 160, 191, 700});
     const Array a = wild_matrix(draw, draw.integer(1, 300), k, dtype());
     const Array b = wild_matrix(draw, k, draw.integer(1, 150), dtype());
     const Storage storage = draw.one_of(all_storages);
     return multiplies(stored_as(a, storage, device()), stored_as(b, storage, device()));
   });
+}
+
+TEST_P(OnePassPaths, EachTileTakesRowsAtAnyAlignmentInEachLayout) {
+  const Array values = matrix("floor(u * 9) - 4", {1, 100'000}).reshape({-1});
+  for (const auto& rated : tiles()) {
+    const ScopedSetting forced("matmul_one_pass_tile", tile(rated.tile, 1));
+    for_all(dtype() == DType::f32 ? 48 : 2, [&](Draw& draw) {
+      const std::int64_t k = draw.integer(48, 140);
+      const bool is_turned = draw.flag();
+      const auto window = [&](std::int64_t rows, std::int64_t columns) {
+        if (is_turned) std::swap(rows, columns);
+        const Array stored = values.as_strided({rows, columns}, {columns + draw.integer(0, 3), 1}, draw.integer(0, 3));
+        return is_turned ? stored.transpose() : stored;
+      };
+      const Array a = window(draw.integer(100, 200), k);
+      const Array b = window(k, draw.integer(2, 200));
+      return same_bits(matmul(a, b), matmul(a.to(Device::cpu()), b.to(Device::cpu())));
+    });
+  }
+}
+
+TEST_P(OnePassPaths, WalkManyTilesOfWhichSomeAreNotFinite) {
+  const Array a = matrix("where(i % 100003 == 5, inf, u - 0.5)", {20'001, 70});
+  const Array b = matrix("u - 0.5", {70, 301});
+  const ScopedSetting forced("matmul_one_pass_tile", tile(smallest(), 1));
+  EXPECT_TRUE(multiplies(a, b));
+  EXPECT_TRUE(multiplies(matrix("u", {1'100'000, 48}), matrix("u", {48, 2})));
 }
 
 TEST_P(OnePassPaths, WriteOnlyTheirOutputAtAnyAlignment) {
@@ -88,7 +117,7 @@ TEST_P(OnePassPaths, TakeAnyShortK) {
 }
 
 TEST_P(OnePassPaths, AddAnAddendToExactSums) {
-  for (const std::int64_t k_splits : {1, 2}) {
+  for (const std::int64_t k_splits : {1, 2, 3}) {
     const ScopedSetting forced("matmul_one_pass_tile", tile(smallest(), k_splits));
     for (const Shape& addend : {Shape{132}, {140, 1}, {2, 140, 132}})
       EXPECT_TRUE(adds({2, 140, 200}, {2, 200, 132}, addend, device(), dtype()));
@@ -158,17 +187,19 @@ TEST(OnePassChoice, TakesOnlyWhatIsPromisedAndPays) {
   EXPECT_STREQ(kernel(plan), "fma");
   EXPECT_STREQ(kernel(plan_for(16384, 64, 4096)), "tf32");
   EXPECT_STREQ(kernel(plan_for(16384, 64, 4096), 80), "fma");
-  EXPECT_STREQ(kernel(plan_for(4096, 4096, 127)), "dmma");
+  EXPECT_STREQ(kernel(plan_for(4096, 4096, 47)), "dmma");
   EXPECT_STREQ(kernel(plan_for(8192, 1, 8192)), "fma");
   EXPECT_STREQ(kernel(plan_for(16, 1'000'000, 64)), "fma");
-  EXPECT_STREQ(kernel(plan_for(4096, 4096, 16)), "fma");
-  EXPECT_STREQ(kernel(plan_for(4096, 4095, 16)), "dmma");
 
   const ScopedSetting path("matmul_path", "tf32");
-  EXPECT_STREQ(kernel(plan_for(64, 64, 128)), "tf32");
-  EXPECT_STREQ(kernel(plan_for(64, 64, 127)), "fma");
+  EXPECT_STREQ(kernel(plan_for(64, 64, 48)), "tf32");
+  EXPECT_STREQ(kernel(plan_for(64, 64, 47)), "fma");
   const ScopedSetting tile("matmul_one_pass_tile", "100,100,1");
   EXPECT_TRUE(refuses([&] { kernel(plan_for(64, 64, 128)); }, "tf32 has 128,128,1"));
+}
+
+cuda::OnePassKernel kernel_of(const cuda::OnePassChoice& choice, const cuda::Properties& gpu) {
+  return cuda::one_pass_kernel(choice.kind, choice.tiling.plan, choice.tiling.tile, gpu);
 }
 
 TEST(OnePassChoice, AsksForNoMoreSharedMemoryThanTheGpuHas) {
@@ -178,7 +209,7 @@ TEST(OnePassChoice, AsksForNoMoreSharedMemoryThanTheGpuHas) {
     for (const auto& timed : cuda::one_pass_tiles(cuda::OnePass::dmma, dtype, rtx)) {
       const ScopedSetting tile("matmul_one_pass_tile", to_string(Shape{timed.tile.m, timed.tile.n, 1}));
       const auto choice = cuda::choose_one_pass(plan_for(4096, 4096, 4096, dtype), rtx);
-      EXPECT_LE(choice ? cuda::one_pass_kernel(*choice, rtx).shared_bytes : INT64_MAX, rtx.shared_per_block);
+      EXPECT_LE(choice ? kernel_of(*choice, rtx).shared_bytes : INT64_MAX, rtx.shared_per_block);
     }
   }
 }
@@ -188,7 +219,7 @@ using OnePassKernels = WithNvrtc;
 TEST_F(OnePassKernels, CompileForEachArchitectureThatHasThem) {
   const auto compiles_for = [](const MatmulPlan& plan, int arch, const std::string& file) {
     const auto choice = cuda::choose_one_pass(plan, {.arch = arch});
-    const Program program = choice ? cuda::one_pass_kernel(*choice, {.arch = arch}).program : Program{};
+    const Program program = choice ? kernel_of(*choice, {.arch = arch}).program : Program{};
     return program.file == file ? compiles(program, arch) : ::testing::AssertionFailure() << "got " << program.file;
   };
   for (const int arch : {80, 90})

@@ -65,7 +65,7 @@ TEST_P(CudaMatmul, NormalDataTakesTheTensorCores) {
   const Array b = input({1024, 1024});
   const std::string path = path_of(a, b);
   EXPECT_TRUE(contains(path, "tensor cores"));
-  EXPECT_EQ(path.find("fma"), std::string::npos) << path;
+  EXPECT_EQ(path.find("repaired"), std::string::npos) << path;
   EXPECT_TRUE(multiplies(a, b));
   EXPECT_TRUE(contains(path_of(a, b, {.precision = Precision::fma}), "fma, tiled"));
 
@@ -117,6 +117,71 @@ TEST_P(CudaMatmul, TellsApartCallsThatDifferOnlyInAlignmentAlphaOrAddend) {
       const Array shifted_out = Array::empty(values.shape(), DType::f32, device()).slice(0, 1, values.size());
       EXPECT_TRUE(same_bits(matmul(a, b, {.out = shifted_out.reshape({size, size})}), product));
     }
+  }
+}
+
+TEST_P(CudaMatmul, AbandonsTheHalvesOnlyForDataThatWouldNeedMuchRepair) {
+  if (!nvidia_architecture(cuda::properties(device()).arch).gains_from_halves())
+    GTEST_SKIP() << "the GPU is faster without its tensor cores";
+  const Array x = input({4100, 4101});
+  const Array kernel = map("exp(-((p - q) / 0.1)**2)", {{"p", input({4100, 1})}, {"q", input({4101})}});
+  const Array other = map("k", {{"k", kernel.transpose()}});
+  const Array out = full({4100, 4100}, DType::f32, 0).to(device());
+  EXPECT_TRUE(contains(path_of(kernel, other, {.out = out, .beta = 1}), "repaired 16810000 of"));
+  EXPECT_TRUE(sample_agrees(kernel, other, out));
+  EXPECT_TRUE(same_bits(matmul(kernel, other), out));
+  const Array spread = map("x * 2**(f32(i % 41) - 20)", {{"x", x}});
+  EXPECT_EQ(path_of(spread, map("x", {{"x", x.transpose()}})).find("repaired 16810000"), std::string::npos);
+}
+
+TEST_P(CudaMatmul, MakesASymmetricProductExactlySymmetricOnEachPath) {
+  for (const DType dtype : {DType::f32, DType::f64, DType::bf16}) {
+    for (const Shape& shape : {Shape{33, 5000}, {200, 3000}, {300, 100}, {1300, 40}, {2500, 600}, {4500, 4000}}) {
+      const Array a = input(shape, dtype);
+      const Array product = matmul(a, a.transpose());
+      EXPECT_TRUE(same_bits(product, product.transpose())) << path_of(a, a.transpose());
+      EXPECT_TRUE(sample_agrees(a, a.transpose().slice(1, 0, shape[0], 7), product.slice(1, 0, shape[0], 7)));
+    }
+  }
+}
+
+TEST_P(CudaMatmul, SmallBatchesKeepThePromiseInAnyStorage) {
+  EXPECT_TRUE(contains(path_of(input({100, 4, 4}), input({100, 4, 4})), "small batches"));
+  for_all(150, [&](Draw& draw) {
+    const DType dtype = draw.one_of({DType::f32, DType::f64});
+    const auto side = [&] { return draw.flag() ? 4 * draw.integer(1, 8) : draw.integer(1, 32); };
+    const std::int64_t batches = draw.integer(32, 300);
+    const std::int64_t m = side();
+    const std::int64_t k = side();
+    const std::int64_t n = side();
+    const auto stack = [&](std::int64_t count, std::int64_t rows, std::int64_t columns) {
+      const Array values = wild_matrix(draw, count * rows, columns, dtype).reshape({count, rows, columns});
+      return stored_as(values, draw.one_of(all_storages), device());
+    };
+    const Array a = stack(draw.one_of<std::int64_t>({batches, batches, 1}), m, k);
+    return multiplies(a, stack(batches, k, n));
+  });
+  for (const Shape& addend : {Shape{7}, {5, 1}, {90, 5, 7}})
+    EXPECT_TRUE(adds({90, 5, 6}, {90, 6, 7}, addend, device()));
+}
+
+TEST_P(CudaMatmul, ShortKKeepsThePromiseInAnyStorage) {
+  const ScopedSetting path("matmul_path", "short_k");
+  EXPECT_TRUE(contains(path_of(input({100, 9}), input({9, 100})), "short_k"));
+  for_all(80, [&](Draw& draw) {
+    const std::int64_t k = draw.integer(1, 96);
+    const Array a = stored_as(wild_matrix(draw, draw.integer(1, 300), k), draw.one_of(all_storages), device());
+    return multiplies(a, stored_as(wild_matrix(draw, k, draw.integer(2, 300)), draw.one_of(all_storages), device()));
+  });
+  for_all(10, [&](Draw& draw) {
+    return fills_only_its_window(draw, draw.integer(1, 300), draw.one_of({128, 259}), 20, device());
+  });
+  for (const Shape& addend : {Shape{132}, {140, 1}, {2, 140, 132}})
+    EXPECT_TRUE(adds({2, 140, 30}, {2, 30, 132}, addend, device()));
+  for (const std::int64_t k : {7, 40}) {
+    const Array a = input({9001, k});
+    const Array b = input({k, 4099});
+    EXPECT_TRUE(sample_agrees(a, b, matmul(a, b)));
   }
 }
 
@@ -182,6 +247,8 @@ class TensorPaths : public OnEachDevice {
       GTEST_SKIP() << "sm_" << arch << " lacks these instructions";
   }
 
+  std::int64_t least_k() const { return cuda::least_tensor_k(cuda::properties(device()).arch); }
+
   std::string tile() const {
     std::string text = GetParam().substr(GetParam().find('_') + 1);
     text.resize(text.rfind('_'));
@@ -189,17 +256,19 @@ class TensorPaths : public OnEachDevice {
     return text;
   }
 
-  const ScopedSetting halving_{"matmul_split", GetParam().ends_with('1') ? "" : "32,256,3,2"};
+  const ScopedSetting halving_{"matmul_split", GetParam().ends_with('1')   ? ""
+                                               : GetParam().ends_with('2') ? "32,256,3,2"
+                                                                           : "32,256,3,9"};
   const ScopedSetting path_{"matmul_path", GetParam().substr(0, GetParam().find('_'))};
   const ScopedSetting tile_{"matmul_tensor_tile", tile()};
 };
 GRIDSTRIDE_ON_DEVICES(TensorPaths, "wgmma_256_128_2_1_1", "wgmma_256_128_1_1_2", "wgmma_128_128_1_1_1",
-                      "wgmma_128_64_1_1_1", "wgmma_128_128_1_3_1", "wgmma_256_128_2_2_2", "mma_128_128_1_1_1",
-                      "mma_128_128_1_3_2");
+                      "wgmma_128_64_1_1_1", "wgmma_128_128_1_3_1", "wgmma_256_128_2_2_9", "mma_128_128_1_1_1",
+                      "mma_256_128_1_3_9", "mma_256_128_1_1_1");
 
 TEST_P(TensorPaths, KeepThePromiseOnWildData) {
   for_all(30, [&](Draw& draw) {
-    const std::int64_t k = draw.one_of({256, 257, 320, 700, 2100});
+    const std::int64_t k = draw.one_of<std::int64_t>({least_k(), least_k() + 1, 256, 257, 320, 700, 2100});
     const Array a = wild_matrix(draw, draw.integer(1, 400), k);
     const Array b = wild_matrix(draw, k, draw.integer(1, 300));
     const Storage storage = draw.one_of(all_storages);
@@ -246,7 +315,7 @@ TEST_P(TensorPaths, RepairOnlyWhatTheGuardDoubts) {
   a.values<float>()[150 * 256 + 3] = HUGE_VALF;
 
   const Array out = full({200, 200}, DType::f32, 8).to(device());
-  EXPECT_TRUE(contains(path_of(a.to(device()), b.to(device()), {.out = out, .alpha = 2, .beta = 0.5}), "; fma for"));
+  EXPECT_TRUE(contains(path_of(a.to(device()), b.to(device()), {.out = out, .alpha = 2, .beta = 0.5}), "; repaired"));
   const auto got = out.to_vector<float>();
   const Array bias = map("f32(i)", {}, {.shape = Shape{200}}).to(device());
   const auto biased =
@@ -259,6 +328,34 @@ TEST_P(TensorPaths, RepairOnlyWhatTheGuardDoubts) {
     const float with_bias = wanted[i] - 4 + static_cast<float>(i % 200);
     ASSERT_TRUE(std::abs(wanted[i]) > 1e6 || std::isnan(wanted[i]) || biased[i] == with_bias) << i << ": " << biased[i];
   }
+}
+
+TEST_P(TensorPaths, NeedNoRepairForInfinitiesAndNaNs) {
+  const auto spoiled = [&](const Shape& shape, const std::string& expression) {
+    return map("f32(" + expression + ")",
+               {{"x", map("where(i % 11 == 0, 0, x)", {{"x", normal(shape, DType::f32, 1)}})}})
+        .to(device());
+  };
+  const Array b = spoiled({700, 260}, "where((col % 50 == 3) & (row == 2 * col), -inf, where(i == 777, nan, x))");
+  for (const char* rows : {"where(col == row * 7 % cols, nan, x)", "where(col == row * 3, inf, x)",
+                           "where((row % 9 == 0) & (abs(col - 300) < 9), x * inf, x)", "where(row == 5, inf, x)"}) {
+    const Array a = spoiled({200, 700}, rows);
+    EXPECT_EQ(path_of(a, b).find("repaired"), std::string::npos) << rows;
+    EXPECT_TRUE(multiplies(a, b)) << rows;
+  }
+  // These lie too far apart, and go to the repair.
+  EXPECT_TRUE(multiplies(spoiled({200, 700}, "where((col == row) | (col == 699 - row), inf, x)"), b));
+}
+
+TEST_P(TensorPaths, MakeASymmetricProductExactlySymmetric) {
+  for_all(10, [&](Draw& draw) {
+    const Array wild = wild_matrix(draw, draw.integer(2, 700), draw.one_of({256, 700}));
+    const Array a = stored_as(draw.flag() ? wild : normal({2, wild.shape(0), 300}, DType::f32, 1),
+                              draw.one_of(all_storages), device());
+    const Array product = matmul(a, a.transpose());
+    const auto right = multiplies(a, a.transpose());
+    return right ? same_bits(product, product.transpose()) : right;
+  });
 }
 
 /// Zero but for `where`, and there one value in seven is faint.
@@ -274,7 +371,7 @@ TEST_P(TensorPaths, TrustZerosWhereARowAndAColumnDoNotMeet) {
   for (const Storage storage : all_storages) {
     const Array left = stored_as(a, storage, device());
     const Array right = stored_as(b, storage, device());
-    EXPECT_EQ(path_of(left, right).find("fma"), std::string::npos) << path_of(left, right);
+    EXPECT_EQ(path_of(left, right).find("repaired"), std::string::npos) << path_of(left, right);
     EXPECT_TRUE(multiplies(left, right));
   }
   a.values<float>()[1010] = HUGE_VALF;
@@ -313,12 +410,14 @@ TEST_P(TensorPaths, DoNotShrinkPositiveSums) {
 
 TEST_P(TensorPaths, StayWithinTheBoundWhereTruncationIsWorst) {
   // Each panel holds one large term, and others just under what the tensor cores keep beside it.
-  for (int drop = 18; drop <= 27; ++drop) {
+  for (int trial = 0; trial < 24; ++trial) {
+    const int drop = 18 + trial / 2;
+    const std::int64_t k = trial % 2 == 0 ? least_k() : 256;
     const std::string small = "2.0**-" + std::to_string(drop / 2) + " * 1.999";
-    const Array a = map("f32(where(col % 64 == row % 64, 1.9995, " + small + "))", {}, {.shape = Shape{128, 256}});
+    const Array a = map("f32(where(col % 64 == row % 64, 1.9995, " + small + "))", {}, {.shape = Shape{128, k}});
     const Array b =
         map("f32(where(col % 64 == row % 64, 1.9995, 2.0**" + std::to_string(drop / 2 - drop) + " * 1.999))", {},
-            {.shape = Shape{256, 128}});
+            {.shape = Shape{k, 128}});
     EXPECT_TRUE(multiplies(a.to(device()), b.to(device()))) << drop;
   }
   // A zero that meets a huge value must not push the other terms out.
@@ -327,64 +426,6 @@ TEST_P(TensorPaths, StayWithinTheBoundWhereTruncationIsWorst) {
   const Array b = map("f32(where(row % 2 == 0, 1, where(row == 1, 0, 2.0**-17 * (1 + i % 991 / 991))))", {},
                       {.shape = Shape{256, 128}});
   EXPECT_TRUE(multiplies(a.to(device()), b.to(device())));
-}
-
-auto tensor_choice(const MatmulPlan& plan, int arch) {
-  return cuda::choose_tensor(
-      plan, {.arch = arch},
-      cuda::microseconds_of(choose_fma(plan, {.is_gpu = true, .compute_units = 132}), {.arch = arch}));
-}
-
-TEST(MatmulChoice, LeavesToFmaWhatTheTensorCoresCannotPromise) {
-  const auto reason = [](const MatmulPlan& plan, int arch = 90) {
-    const auto choice = tensor_choice(plan, arch);
-    return std::string(std::holds_alternative<const char*>(choice) ? std::get<const char*>(choice) : "tensor cores");
-  };
-  EXPECT_EQ(reason(plan_for(4096, 4096, 256)), "tensor cores");
-  EXPECT_EQ(reason(plan_for(4096, 4096, 255)), "K is short");
-  EXPECT_EQ(reason(plan_for(1024, 1024, 1024), 80), "tensor cores");
-  EXPECT_EQ(reason(plan_for(4096, 4096, 4096), 100), "tensor cores");
-  for (const int arch : {86, 89, 120})
-    EXPECT_EQ(reason(plan_for(4096, 4096, 4096), arch), "the GPU's FP16 tensor cores are too slow");
-  EXPECT_EQ(reason(plan_for(1024, 1024, 1024), 75), "the GPU is older than sm_80");
-  EXPECT_EQ(reason(plan_for(1024, 1024, 1024, DType::f64)), "the type is f64");
-  EXPECT_EQ(reason(plan_for(1, 8192, 8192)), "the product is small or thin");
-}
-
-TEST(MatmulChoice, CutsOnlyTheTilesOfAnUnfinishedWave) {
-  const auto chosen = [](std::int64_t m, std::int64_t n, std::int64_t k) {
-    return std::get<cuda::TensorChoice>(tensor_choice(plan_for(m, n, k), 90));
-  };
-  EXPECT_EQ(chosen(4096, 4096, 4096).split_k_tiles, 0);
-  EXPECT_EQ(chosen(768, 3072, 8192).whole_tiles, 132);
-  EXPECT_EQ(chosen(768, 3072, 8192).split_k_tiles, 12);
-  for_all(300, [&](Draw& draw) {
-    const std::int64_t k = draw.integer(1000, 20'000);
-    const cuda::TensorChoice choice = chosen(draw.integer(1000, 9000), draw.integer(1000, 9000), k);
-    const std::int64_t depth = (k + 63) / 64;
-    const std::int64_t steps = (depth + choice.k_splits - 1) / choice.k_splits;
-    const bool has_no_empty_part = (choice.k_splits - 1) * steps < depth;
-    return ::testing::AssertionResult(has_no_empty_part &&
-                                      choice.split_k_tiles * choice.k_splits * choice.cluster <= 132 &&
-                                      (choice.split_k_tiles == 0) == (choice.k_splits == 1));
-  });
-}
-
-using MatmulKernels = WithNvrtc;
-
-TEST_F(MatmulKernels, CompileForEachArchitecture) {
-  for (const int arch : {75, 80, 90}) {
-    const MatmulPlan plan = plan_for(4096, 4096, 4096, arch == 80 ? DType::f64 : DType::f32);
-    EXPECT_TRUE(
-        compiles({"backends/cuda/matmul/kernels/tiled.cu", fma_defines(plan, fma_tiles(plan.c.dtype()).back())}, arch));
-    EXPECT_TRUE(compiles({"backends/cuda/matmul/kernels/plain.cu", {{"REAL", "float"}, {"SUMS_PER_THREAD", 4}}}, arch));
-    const auto choice = tensor_choice(plan_for(4096, 4096, 4096), arch);
-    if (arch == 75) continue;
-    const cuda::TensorPrograms programs =
-        cuda::tensor_programs(plan_for(4096, 4096, 4096), std::get<cuda::TensorChoice>(choice));
-    for (const Program& program : {programs.split, programs.multiply, programs.repair})
-      EXPECT_TRUE(compiles(program, arch));
-  }
 }
 
 }  // namespace

@@ -12,9 +12,13 @@ from gridstride._libraries.keeper import KEEPER
 TYPES = {name: getattr(torch, name) for name in TYPE_NAMES}
 
 
+def in_forward_mode() -> bool:
+    return getattr(forward_ad, "_current_level", 0) >= 0
+
+
 def has_tangent(tensor: Any) -> bool:
     # Outside forward mode no tensor has one, and asking takes a microsecond.
-    return getattr(forward_ad, "_current_level", 0) >= 0 and forward_ad.unpack_dual(tensor).tangent is not None
+    return in_forward_mode() and forward_ad.unpack_dual(tensor).tangent is not None
 
 
 class Torch(Library):

@@ -36,7 +36,8 @@ struct MatmulGeometry {
 };
 
 /// c = alpha * a @ b + beta * addend. The arrays give the first elements, and the strides say where the rest lie.
-/// All are f32, or all f64. Only K may be zero, and c overlaps neither input. The addend is c itself, unless the
+/// All are f32, or all f64; if the device `multiplies_16_bits`, all but the addend may be f16 or bf16.
+/// Only K may be zero, and c overlaps neither input. The addend is c itself, unless the
 /// device `reads_addend_in_place`.
 struct MatmulPlan {
   Array a;

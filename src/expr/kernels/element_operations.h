@@ -116,4 +116,9 @@ DEFINE_COMPLEX_OPERATIONS(c128, f64)
 
 // PoCL's exp overflows a little before the largest f64.
 DEVICE f64 op_exp_f64(f64 x) { return !HAS_PTX && x > 709 ? exp(x - 1) * 2.718281828459045 : exp(x); }
+
+// CUDA's hypot errs by an ulp or two, and so turns the largest number into infinity even beside a negligible one.
+DEVICE f64 op_hypot_f64(f64 a, f64 b) {
+  return fabs(b) <= 0x1p-27 * fabs(a) ? fabs(a) : fabs(a) <= 0x1p-27 * fabs(b) ? fabs(b) : hypot(a, b);
+}
 #endif

@@ -60,7 +60,7 @@ MatmulPlan simplified(MatmulPlan plan) {
   return stored_by_columns ? plan.transposed() : plan;
 }
 
-/// All four have two axes or more, and the type that the product is computed in.
+/// All four have two axes or more, and the types that a plan needs.
 void multiply(const Array& a, const Array& b, const Array& c, const Array& addend, const MatmulOptions& options) {
   if (is_complex(c.dtype())) return multiply_complex(a, b, c, addend, options);
   const Queue queue{c.device(), options.stream};
@@ -132,10 +132,24 @@ void check_addend(const Array& addend, const Shape& shape, Device device) {
   }
 }
 
-/// What beta scales, in the shape and type of `sums`.
+/// The type that the back end is given. 16-bit floats are widened unless the device has tiles for them, which tiny
+/// matrices would leave almost empty.
+DType working_type(DType type, const Array& a, const Array& b, const Array& result, const MatmulOptions& options) {
+  if (size_of(type) != 2) return type;
+  const std::int64_t outputs = (a.ndim() > 1 ? a.shape(-2) : 1) * (b.ndim() > 1 ? b.shape(-1) : 1);
+  const bool suits_tiles = outputs > 1024 && a.shape(-1) > 0 &&
+                           std::max(std::ranges::max(a.shape()), std::ranges::max(b.shape())) < (std::int64_t{1} << 30);
+  const bool stays = a.device().runtime().capabilities().multiplies_16_bits && suits_tiles && result.dtype() == type &&
+                     options.precision == Precision::automatic && options.alpha != 0;
+  return stays ? type : DType::f32;
+}
+
+/// What beta scales, in the shape of `sums` and the type that they are added in.
 Array placed_addend(const Array& sums, bool sums_are_out, const MatmulOptions& options) {
-  if (options.beta == 0 || (!options.addend && sums_are_out)) return sums;
+  if (options.beta == 0) return sums;
   const Array& given = options.addend ? *options.addend : *options.out;
+  if (size_of(sums.dtype()) == 2) return given.astype(DType::f32, options.stream).broadcast_to(sums.shape());
+  if (!options.addend && sums_are_out) return sums;
   if (sums.device().runtime().capabilities().reads_addend_in_place && !given.overlaps(sums)) {
     return given.astype(sums.dtype(), options.stream).broadcast_to(sums.shape());
   }
@@ -182,12 +196,20 @@ Array matmul(const Array& a, const Array& b, const MatmulOptions& options) {
 
   const DType given = options.dtype.value_or(promote(a.dtype(), b.dtype()));
   const DType type = matmul_dtype(a.dtype(), b.dtype(), options.dtype);
-  const DType working = promote(type, DType::f32);
   Array result = options.out ? *options.out : queue.empty(shape, type);
   if (is_complex(type) && !is_complex(result.dtype())) {
     fail(ErrorKind::type, "matmul: the product is {}, and out holds {}", to_string(type), to_string(result.dtype()));
   }
   if (result.size() == 0) return result;
+  const DType working = working_type(type, a, b, result, options);
+
+  // The usual call needs no copy or view, and making even the handles would be much of a small product's time.
+  const bool is_ready =
+      a.dtype() == working && b.dtype() == working && given == working && a.ndim() > 1 && b.ndim() > 1;
+  if (is_ready && !options.out && options.beta == 0) {
+    multiply(a, b, result, result, options);
+    return result;
+  }
 
   const auto operand = [&](const Array& input) {
     if (options.alpha == 0 || (input.dtype() == working && given == working)) return input;

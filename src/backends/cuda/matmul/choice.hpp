@@ -13,15 +13,24 @@ inline constexpr std::int64_t panel_lines = 128;
 inline constexpr std::int64_t panel_steps = 64;
 inline constexpr std::int64_t panel_bytes = panel_lines * panel_steps * 4;
 
-/// Below this K, the rounding of the halves is too large a part of the promised bound.
-inline constexpr std::int64_t least_tensor_k = 256;
+/// The units of the promised bound that the halves use up, whatever K is. docs/matmul-accuracy.md derives them.
+constexpr std::int64_t rounding_units(int arch) { return arch == 90 ? 58 : 160; }
+
+/// Below this K, that is too large a part of the bound.
+constexpr std::int64_t least_tensor_k(int arch) { return arch == 90 ? 80 : 256; }
+
+/// Three stages, each with half a panel of B and of each band of A.
+constexpr std::int64_t mma_shared_bytes(std::int64_t bands) { return 3 * (bands + 1) * panel_bytes / 2; }
 
 /// How kernels/split.cu divides the operands among its blocks.
 struct SplitChoice {
   std::int64_t lines = 8;  ///< for each block
   std::int64_t threads = 256;
   std::int64_t resident = 3;
-  std::int64_t slabs = 1;  ///< of K. With one, a single kernel both scales and splits.
+  std::int64_t slabs = 1;  ///< of K
+
+  /// Otherwise one kernel both scales and splits, with a cluster for the slabs of each group of lines.
+  bool has_two_kernels(const Properties& gpu) const { return slabs > (gpu.arch >= 90 ? 8 : 1); }
 
   std::int64_t round_steps() const { return threads * 32 / lines; }
 };
@@ -36,6 +45,8 @@ struct TensorChoice {
   std::int64_t split_k_tiles = 0;  ///< the rest, too few to fill a wave
   std::int64_t k_splits = 1;       ///< the split-K factor of those
   SplitChoice split;
+  bool is_symmetric = false;  ///< the tiles are square, and cover only the lower triangle
+  bool is_probed = false;     ///< see kernels/probe.cuh
 
   std::int64_t split_k_outputs() const { return split_k_tiles * cluster * bands * panel_lines * columns; }
 };

@@ -6,6 +6,8 @@
 #include <tuple>
 #include <utility>
 
+#include "backends/cuda/matmul/estimates.hpp"
+#include "backends/cuda/matmul/route.hpp"
 #include "core/architectures.hpp"
 #include "core/fail.hpp"
 #include "core/numbers.hpp"
@@ -14,7 +16,7 @@
 namespace gridstride::cuda {
 namespace {
 
-// The times here are fitted to those of each tile on some 70 shapes.
+// The times here are fitted to those of each tile on some 70 shapes in f64, and on 400 random shapes in f32.
 constexpr std::array<TimedTile, 7> dmma_f64_tiles{{
     {{128, 128, 16, 8, 8, 1}, 1.107, 1.107, 4.8},
     {{96, 96, 16, 6, 12, 2}, 0.655, 0.690, 2.0},
@@ -26,27 +28,37 @@ constexpr std::array<TimedTile, 7> dmma_f64_tiles{{
 }};
 
 constexpr std::array<TimedTile, 3> dmma_f32_tiles{{
-    {{64, 64, 32, 4, 8, 3}, 0.592, 0.682, 0.52},
-    {{64, 32, 32, 4, 4, 3}, 0.335, 0.406, 0.43},
-    {{32, 32, 32, 2, 4, 4}, 0.204, 0.284, 0.23},
+    {{64, 64, 32, 4, 8, 4}, 0.617, 0.778, 0.58},
+    {{64, 32, 32, 4, 4, 4}, 0.346, 0.443, 0.48},
+    {{32, 32, 32, 2, 4, 4}, 0.218, 0.250, 0.42},
 }};
 
 constexpr std::array<TimedTile, 3> tf32_tiles{{
-    {{128, 128, 32, 2, 32, 1}, 1.170, 1.170, 6.0},
-    {{128, 96, 32, 2, 24, 1}, 0.947, 0.947, 4.3},
-    {{128, 64, 32, 2, 16, 1}, 0.712, 0.712, 3.8},
+    {{128, 128, 32, 2, 32, 1}, 1.10, 1.10, 3.84},
+    {{128, 96, 32, 2, 24, 1}, 0.963, 0.963, 3.06},
+    {{128, 64, 32, 2, 16, 1}, 0.777, 0.777, 2.30},
 }};
 
-constexpr double launching = 4.2;
-constexpr double second_kernel = 2.7;
-constexpr double partial_latency = 0.04;  // the latency of loading one partial sum in the reduction
-constexpr double bytes_per_microsecond = 2.6e6;
+constexpr double launching = 5.7;
+constexpr double tf32_start = 1.3;
+constexpr double shifted_start = 0.3;
+constexpr double cluster_reduction = 0.8;
+constexpr double second_kernel = 2.0;
+constexpr double partial_latency = 0.015;  // of loading one partial sum in the reduction
 
 // At 4096 cubed in f64, the largest tile takes 2281 us with four stages and 2300 with five.
 std::int64_t most_stages(const FmaTile& tile) { return tile.m == 128 && tile.n == 128 ? 4 : 6; }
 
 // The tiles are narrow in their columns, so a product with this few rows is transposed.
 constexpr std::int64_t thin_rows = 96;
+
+// A cluster's blocks must lie in one processing cluster (GPC), of 16 or 18 multiprocessors. This is the share of the
+// GPU that clusters of each size can fill.
+constexpr std::array cluster_occupancy{0.0, 1.0, 1.0, 0.89, 0.91, 0.8, 0.78, 0.8, 0.85};
+constexpr std::int64_t most_cluster = 8;
+
+// A smaller symmetric product saves less than mirroring it costs.
+constexpr std::int64_t least_triangle = 256;
 
 const char* name_of(OnePass kind) { return kind == OnePass::tf32 ? "tf32" : "dmma"; }
 
@@ -55,80 +67,117 @@ std::int64_t slice_bytes(std::int64_t lines, std::int64_t steps, const OperandSt
   return size_of(dtype) * (runs_along_k(strides) ? lines * (steps + 4) : steps * (lines + 32 / size_of(dtype)));
 }
 
-std::int64_t staged_output_bytes(const FmaTile& tile, DType dtype) { return tile.m * (tile.n + 8) * size_of(dtype); }
+/// Whether kernels/shifted_slices.cuh takes the operand. Its offsets within a slice have 32 bits.
+bool can_shift(const OperandStrides& s) {
+  return runs_along_k(s) ? s.k == 1 && std::abs(s.line) < 8 * mib : s.line == 1 && s.k >= 3 && s.k < 8 * mib;
+}
 
-double microseconds_of(const MatmulPlan& plan, const TimedTile& timed, std::int64_t tiles, std::int64_t k_splits,
-                       const Properties& gpu) {
+/// With the padding of kernels/store_tile.cuh, and the runs that it reads past the last.
+std::int64_t staged_output_bytes(const FmaTile& tile, DType dtype) {
+  return (tile.m * tile.n + 28 * std::max(tile.m, tile.n) + 128) * size_of(dtype);
+}
+
+OnePassChoice choice_of(OnePass kind, const MatmulPlan& plan, const FmaTile& tile, std::int64_t k_splits,
+                        bool may_cluster) {
+  OnePassChoice choice{kind, with_split_k(plan, FmaChoice::Kernel::tiled, tile, k_splits)};
+  choice.is_clustered = may_cluster && choice.tiling.k_splits > 1 && choice.tiling.k_splits <= most_cluster;
+  choice.is_triangle = tile.m == tile.n && plan.geometry.m >= least_triangle && plan.is_symmetric();
+  return choice;
+}
+
+double microseconds_of(const OnePassChoice& choice, const TimedTile& timed, const Properties& gpu) {
+  const MatmulPlan& plan = choice.tiling.plan;
   const MatmulGeometry& g = plan.geometry;
-  const std::int64_t blocks = ceil_div(tiles * k_splits, gpu.multiprocessors);
+  const std::int64_t k_splits = choice.tiling.k_splits;
+  const double usable = gpu.multiprocessors * cluster_occupancy[choice.is_clustered ? k_splits : 1];
+  const std::int64_t blocks = ceil_div(choice.tiles() * k_splits, static_cast<std::int64_t>(usable));
   const auto last_wave = static_cast<double>(blocks % timed.tile.resident);
   const double slice = (static_cast<double>(blocks) - last_wave) * timed.slice +
                        (last_wave == 0 ? 0 : std::max(last_wave * timed.slice, timed.lone_slice));
-  const double computing = static_cast<double>(ceil_div(g.k, k_splits * timed.tile.k)) * slice +
+  const bool is_tf32 = choice.kind == OnePass::tf32;
+  const std::int64_t steps = round_up(std::min(g.k, choice.tiling.k_per_split), is_tf32 ? timed.tile.k : 8);
+  const double computing = static_cast<double>(steps) / static_cast<double>(timed.tile.k) * slice +
                            static_cast<double>(blocks) * timed.overhead;
-  const auto moving = [&](std::int64_t values) {
-    return static_cast<double>(g.batches * values * size_of(plan.c.dtype())) / bytes_per_microsecond;
-  };
-  // Computing and memory traffic overlap, though not fully when they take about as long.
-  const double memory = moving((g.m + g.n) * g.k + g.m * g.n);
-  const double both = std::sqrt(std::hypot(computing * computing, memory * memory));
-  if (k_splits == 1) return launching + both;
-  return launching + both + second_kernel +
-         static_cast<double>(k_splits) * std::max(moving(g.m * g.n), partial_latency);
+  const double time = launching +
+                      (is_tf32       ? tf32_start
+                       : is_round(g) ? 0
+                                     : shifted_start) +
+                      with_memory_time(computing, plan);
+  if (k_splits == 1) return time;
+  if (choice.is_clustered) return time + cluster_reduction;
+  const double partial =
+      2 * static_cast<double>(g.batches * g.m * g.n * size_of(plan.c.dtype())) / bytes_per_microsecond;
+  return time + second_kernel + static_cast<double>(k_splits) * std::max(partial, partial_latency);
 }
 
-/// With a short K, a tile's prologue and epilogue dominate its time.
-bool is_f32_faster_in_fma(const MatmulPlan& plan) {
-  const MatmulGeometry& g = plan.geometry;
+/// The narrowest tile here would be half empty, and a short K leaves nothing to hide its prologue behind.
+bool is_f32_faster_in_fma(const MatmulGeometry& g) {
   const auto [narrow, wide] = std::minmax(g.m, g.n);
   // 16 x 1,000,000 x 64 takes 92 us against 170 on an H200, but 4 x 100,000 x 1024 takes 161 against 136.
-  const bool is_thin = (narrow <= 16 && g.k <= 256) || (g.m <= 32 && g.k <= 64);
-  if (is_thin && wide >= 1024 && g.batches * wide >= 65536) return true;
-  // 4096 x 4096 x 16 takes 35 us against 40, but 74 against 43 with one column less.
-  return g.k < 32 && (narrow < 64 || has_aligned_vectors(plan.c, g.c.column, g.c.row, g.c.batch));
+  return narrow <= 16 && g.k <= 256 && wide >= 1024 && g.batches * wide >= (g.k <= 128 ? 8192 : 65536);
 }
 
 OnePassChoice forced_tile(OnePass kind, const MatmulPlan& plan, const std::string& text, const Properties& gpu) {
   const Shape v = parse_shape(text);
   std::string known;
   for (const TimedTile& timed : one_pass_tiles(kind, plan.c.dtype(), gpu)) {
-    if (v.size() == 3 && v[0] == timed.tile.m && v[1] == timed.tile.n && v[2] > 0)
-      return {kind, with_split_k(plan, FmaChoice::Kernel::tiled, timed.tile, v[2]), 0};
+    if (v.size() >= 3 && v.size() <= 4 && v[0] == timed.tile.m && v[1] == timed.tile.n && v[2] > 0)
+      return choice_of(kind, plan, timed.tile, v[2], gpu.arch >= 90 && v.size() == 4 && v[3] == 1);
     known += fmt::format(" {},{},1", timed.tile.m, timed.tile.n);
   }
   fail(ErrorKind::argument, "GRIDSTRIDE_MATMUL_ONE_PASS_TILE is '{}'; it must be rows,columns,splits, and {} has{}",
        text, name_of(kind), known);
 }
 
-OnePassChoice fastest(std::initializer_list<OnePass> kinds, const MatmulPlan& plan, const Properties& gpu) {
+void consider(std::optional<OnePassChoice>& best, OnePass kind, const TimedTile& timed, const MatmulPlan& plan,
+              const Properties& gpu) {
   const MatmulGeometry& g = plan.geometry;
-  if (g.m < g.n && g.m <= thin_rows) return fastest(kinds, plan.transposed(), gpu);
-  if (const std::string text = setting("matmul_one_pass_tile"); !text.empty())
-    return forced_tile(*kinds.begin(), plan, text, gpu);
-
-  auto best = std::tuple(HUGE_VAL, OnePass::dmma, FmaTile{}, std::int64_t{1});
-  for (const OnePass kind : kinds) {
-    for (const TimedTile& timed : one_pass_tiles(kind, plan.c.dtype(), gpu)) {
-      const FmaTile& tile = timed.tile;
-      const std::int64_t tiles = g.batches * ceil_div(g.m, tile.m) * ceil_div(g.n, tile.n);
-      for (std::int64_t together = 0; together <= tile.resident; ++together) {
-        const std::int64_t k_splits =
-            std::clamp<std::int64_t>(together * gpu.multiprocessors / tiles, 1, ceil_div(g.k, 2 * tile.k));
-        if (!may_split_k(g, k_splits)) continue;
-        const double time = microseconds_of(plan, timed, tiles, k_splits, gpu);
-        if (time < std::get<0>(best)) best = {time, kind, tile, k_splits};
-      }
+  const std::int64_t tiles = choice_of(kind, plan, timed.tile, 1, false).tiles();
+  const auto filling = [&](std::int64_t times) { return times * gpu.multiprocessors / tiles; };
+  for (const std::int64_t wanted :
+       std::array<std::int64_t, 11>{1, 2, 3, 4, 5, 6, 8, filling(1), filling(2), filling(3), filling(4)}) {
+    const std::int64_t k_splits = std::clamp<std::int64_t>(wanted, 1, ceil_div(g.k, 2 * timed.tile.k));
+    if (!may_split_k(g, k_splits) || (k_splits > 1 && tiles > 4 * std::int64_t{gpu.multiprocessors})) continue;
+    for (const bool may_cluster : {false, true}) {
+      // A cluster is not persistent, so tf32's must all start at once.
+      if (may_cluster && (gpu.arch != 90 || (kind == OnePass::tf32 && tiles * k_splits > gpu.multiprocessors)))
+        continue;
+      OnePassChoice next = choice_of(kind, plan, timed.tile, k_splits, may_cluster);
+      next.microseconds = microseconds_of(next, timed, gpu);
+      if (!best || next.microseconds < best->microseconds) best = std::move(next);
     }
   }
-  const auto& [time, kind, tile, k_splits] = best;
-  return {kind, with_split_k(plan, FmaChoice::Kernel::tiled, tile, k_splits), time};
+}
+
+std::optional<OnePassChoice> fastest(std::initializer_list<OnePass> kinds, const MatmulPlan& plan,
+                                     const Properties& gpu) {
+  const MatmulGeometry& g = plan.geometry;
+  const bool is_thin = g.m < g.n && g.m <= thin_rows;
+  const MatmulPlan turned = is_thin ? plan.transposed() : plan;
+  if (const std::string text = setting("matmul_one_pass_tile"); !text.empty())
+    return forced_tile(*kinds.begin(), turned, text, gpu);
+
+  std::optional<OnePassChoice> best;
+  for (const OnePass kind : kinds) {
+    // Transposing changes the layout, which is another kernel to compile, and gains nothing for a square tile.
+    for (const TimedTile& timed : one_pass_tiles(kind, plan.c.dtype(), gpu))
+      consider(best, kind, timed, timed.tile.m == timed.tile.n ? plan : turned, gpu);
+  }
+  return best;
 }
 
 }  // namespace
 
+std::int64_t OnePassChoice::tiles() const {
+  const MatmulGeometry& g = tiling.plan.geometry;
+  return is_triangle ? g.batches * triangle_of(ceil_div(g.m, tiling.tile.m)) : tiling.blocks();
+}
+
 std::string OnePassChoice::description() const {
   const std::string name = fmt::format("tensor cores, {} {}x{}", name_of(kind), tiling.tile.m, tiling.tile.n);
-  return tiling.k_splits > 1 ? fmt::format("{}, K in {} parts", name, tiling.k_splits) : name;
+  return tiling.k_splits > 1
+             ? fmt::format("{}, K in {} parts{}", name, tiling.k_splits, is_clustered ? " of a cluster" : "")
+             : name;
 }
 
 std::span<const TimedTile> one_pass_tiles(OnePass kind, DType dtype, const Properties& gpu) {
@@ -149,24 +198,42 @@ std::optional<OnePassChoice> choose_one_pass(const MatmulPlan& plan, const Prope
 
   // The other GPUs have few f64 units, and only Hopper has enough of them to beat FMA on f32.
   const bool pays =
-      is_f32 ? gpu.arch == 90 && !is_f32_faster_in_fma(plan) : nvidia_architecture(gpu.arch).has_fast_f64_tensor();
+      is_f32 ? gpu.arch == 90 && !is_f32_faster_in_fma(g) : nvidia_architecture(gpu.arch).has_fast_f64_tensor();
   if (!pays || !suits_tiles(g) || !forced.empty() || !setting("matmul_tile").empty()) return std::nullopt;
   return has_tf32 ? fastest({OnePass::tf32, OnePass::dmma}, plan, gpu) : fastest({OnePass::dmma}, plan, gpu);
 }
 
-OnePassKernel one_pass_kernel(const OnePassChoice& choice, const Properties& gpu) {
-  const MatmulPlan& plan = choice.tiling.plan;
-  const FmaTile& tile = choice.tiling.tile;
+OnePassKernel one_pass_kernel(OnePass kind, const MatmulPlan& plan, const FmaTile& tile, const Properties& gpu,
+                              bool is_triangle) {
   const DType dtype = plan.c.dtype();
-  const std::int64_t pieces = choice.kind == OnePass::tf32 ? 4 * tile.n * tile.k * 4 : 0;
+  const bool is_tf32 = kind == OnePass::tf32;
+  const std::int64_t pieces = is_tf32 ? 4 * tile.n * tile.k * 4 + 2 * kib : 0;
   const std::int64_t stage =
       slice_bytes(tile.m, tile.k, plan.geometry.a, dtype) + slice_bytes(tile.n, tile.k, plan.geometry.b, dtype);
-  const std::int64_t room = gpu.shared_per_multiprocessor / tile.resident - 2 * kib - pieces;
-  const std::int64_t stages = std::clamp<std::int64_t>(room / stage, 2, most_stages(tile));
-  Program program{fmt::format("backends/cuda/matmul/kernels/{}.cu", name_of(choice.kind)),
-                  fma_defines(plan, tile, true)};
-  program.defines.emplace_back("STAGES", stages);
-  return {std::move(program), std::max(pieces + stages * stage, staged_output_bytes(tile, dtype))};
+  const std::int64_t room = gpu.shared_per_multiprocessor / tile.resident - (is_tf32 ? 3 : 2) * kib - pieces;
+  const std::int64_t stages = std::clamp<std::int64_t>(room / stage, 2, is_tf32 ? 8 : most_stages(tile));
+  Program program{fmt::format("backends/cuda/matmul/kernels/{}.cu", name_of(kind)), fma_defines(plan, tile, true)};
+  const auto is_aligned = [](const Define& define) { return define.name.ends_with("_ALIGNED") && define.value == "1"; };
+
+  // One kernel for f32 takes any alignment. Small products would notice its longer prologue, so round ones have their
+  // own.
+  const bool shifts = dtype == DType::f32 &&
+                      (is_tf32 || !is_round(plan.geometry) || std::ranges::count_if(program.defines, is_aligned) < 2);
+  const auto add_operand = [&](const std::string& side, const OperandStrides& strides) {
+    const bool is_shifted = shifts && can_shift(strides);
+    if (is_shifted)
+      std::erase_if(program.defines, [&](const Define& define) { return define.name == side + "_ALIGNED"; });
+    program.defines.emplace_back(side + "_SHIFTED", is_shifted);
+  };
+  add_operand("A", plan.geometry.a);
+  add_operand("B", plan.geometry.b);
+  program.defines.insert(program.defines.end(), {{"STAGES", stages}, {"TRIANGLE", is_triangle}});
+  return {std::move(program), tile.threads() + (is_tf32 ? 256 : 0),
+          std::max(pieces + stages * stage, staged_output_bytes(tile, dtype))};
+}
+
+std::int64_t persistent_blocks(std::int64_t tasks, std::int64_t resident) {
+  return std::min(tasks, round_up(ceil_div(tasks, 64), resident));
 }
 
 }  // namespace gridstride::cuda

@@ -17,7 +17,7 @@ enum class OnePass : std::uint8_t {
 };
 
 /// Below this K, the rounding of the TF32 pieces is too large a part of the promised bound.
-inline constexpr std::int64_t least_tf32_k = 128;
+inline constexpr std::int64_t least_tf32_k = 48;
 
 /// A tile, and the microseconds that it takes on a multiprocessor of an H100.
 struct TimedTile {
@@ -30,8 +30,11 @@ struct TimedTile {
 struct OnePassChoice {
   OnePass kind;
   FmaChoice tiling;
-  double microseconds;  ///< an estimate
+  bool is_clustered = false;  ///< a tile's splits of K are one cluster, and need no second kernel
+  bool is_triangle = false;   ///< only the tiles on and below the diagonal are computed
+  double microseconds = 0;    ///< an estimate
 
+  std::int64_t tiles() const;
   std::string description() const;
 };
 
@@ -44,9 +47,14 @@ std::optional<OnePassChoice> choose_one_pass(const MatmulPlan& plan, const Prope
 
 struct OnePassKernel {
   Program program;
+  std::int64_t threads;
   std::int64_t shared_bytes;
 };
 
-OnePassKernel one_pass_kernel(const OnePassChoice& choice, const Properties& gpu);
+OnePassKernel one_pass_kernel(OnePass kind, const MatmulPlan& plan, const FmaTile& tile, const Properties& gpu,
+                              bool is_triangle = false);
+
+/// The grid of a persistent kernel, of which `resident` blocks run at once, and each takes at most 64 tasks.
+std::int64_t persistent_blocks(std::int64_t tasks, std::int64_t resident);
 
 }  // namespace gridstride::cuda

@@ -6,9 +6,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
-#include "backends/gpu/matmul/tiles.hpp"
+#include "backends/cuda/matmul/estimates.hpp"
+#include "backends/cuda/matmul/one_pass.hpp"
 #include "core/architectures.hpp"
 #include "core/numbers.hpp"
 #include "core/trace.hpp"
@@ -28,27 +30,20 @@ struct Halves {
   std::uint32_t batch_bands;
 };
 
-struct Output {
-  CUdeviceptr data;
-  OutputStrides strides;
-  float alpha, beta;
-  CUdeviceptr addend;
-  OutputStrides addend_strides;
-};
-
 struct TensorJob {
   MatmulGeometry g;
   CUdeviceptr a, b;
-  Output c;
+  Output<float> c;
   Halves a_halves, b_halves;
   CUdeviceptr verdicts, doubts, partials;
-  std::uint32_t tasks, whole_tiles, k_panels, panels_per_split, k_splits;
+  std::uint32_t tasks, whole_tiles, k_panels, panels_per_split, k_splits, is_symmetric, is_probed;
   float faint_below, guard_factor, truncation_bias;
 };
 
 struct SplitPlan {
   CUdeviceptr maxima;
-  std::uint32_t a_groups, slabs, rounds_per_slab;
+  std::uint32_t a_groups, slabs, rounds_per_slab, has_two_kernels;
+  std::array<std::uint32_t, 2> is_aligned;
 };
 
 constexpr std::int64_t line_stats_bytes = 16;
@@ -58,8 +53,11 @@ constexpr std::int64_t strip_elements = 1024;
 constexpr std::int64_t wgmma_threads = 384;
 constexpr std::int64_t wgmma_shared_bytes = 7 * panel_bytes + 2 * kib;
 constexpr std::int64_t mma_threads = 256;
-constexpr std::int64_t mma_shared_bytes = 3 * panel_bytes;
-constexpr FmaTile repair_tile{128, 128, 16, 8, 8, 2};
+constexpr std::int64_t doubts_bytes = 12;
+constexpr std::uint32_t samples_to_abandon = 3;
+constexpr Launch probe_launch{.grid = {64}, .block = {256}, .programmatic_dependent_launch = true};
+
+enum Kernel : std::uint8_t { split, probe, multiply, reduce, repair };
 
 // The average relative loss to truncation of a sum of positive terms on an H100, with 64 steps between ordinary adds.
 // Sums of mixed sign lose about half as much, so correcting by this does not raise their error.
@@ -78,13 +76,18 @@ const char* addend_kind(const MatmulPlan& plan) {
   return plan.addend_strides.row == 0 ? "row" : "matrix";
 }
 
-/// The guard's two constants. docs/matmul.md derives them.
-void set_guard(TensorJob& job) {
+/// The guard's two constants. docs/matmul-accuracy.md derives them.
+void set_guard(TensorJob& job, int arch) {
   const auto k = static_cast<double>(job.g.k);
   job.faint_below = static_cast<float>(std::max(16 / k, 0x1p-14));
   // What is left of the bound K * 2^-24 for the faint values, once every other error has had its share.
-  const double allowance = k * (1 - 1.0 / 16 - 1.0 / 16) - 160;
+  const double allowance = k * (1 - 1.0 / 16 - 1.0 / 16) - static_cast<double>(rounding_units(arch));
   job.guard_factor = static_cast<float>(0x1.1p29 / (allowance * allowance));
+}
+
+bool can_read_vectors(const Array& first, const OperandStrides& s) {
+  return runs_along_k(s) ? has_aligned_vectors(first, s.k, s.line, s.batch)
+                         : has_aligned_vectors(first, s.line, s.k, s.batch);
 }
 
 class TensorProduct {
@@ -96,28 +99,32 @@ class TensorProduct {
     job_ = {.g = g,
             .a = address(queue, plan.a),
             .b = address(queue, plan.b),
-            .c = {address(queue, plan.c), g.c, static_cast<float>(plan.alpha), static_cast<float>(plan.beta),
-                  address(queue, plan.addend), plan.addend_strides},
+            .c = Output<float>::of(plan, queue),
             .tasks = narrow(choice.whole_tiles + choice.split_k_tiles * choice.k_splits),
             .whole_tiles = narrow(choice.whole_tiles),
             .k_panels = narrow(k_panels),
             .panels_per_split = narrow(ceil_div(k_panels, choice.k_splits)),
-            .k_splits = narrow(choice.k_splits)};
-    set_guard(job_);
+            .k_splits = narrow(choice.k_splits),
+            .is_symmetric = choice.is_symmetric ? 1U : 0U,
+            .is_probed = choice.is_probed ? 1U : 0U};
+    set_guard(job_, gpu_.arch);
     job_.truncation_bias = choice.wgmma ? wgmma_truncation_bias : nvidia_architecture(gpu_.arch).truncation_bias;
     const std::int64_t a_groups = place_halves(job_.a_halves, g.m, g.a.batch);
-    groups_ = a_groups + place_halves(job_.b_halves, g.n, g.b.batch);
+    job_.b_halves = job_.a_halves;
+    groups_ = a_groups + (choice.is_symmetric ? 0 : place_halves(job_.b_halves, g.n, g.b.batch));
     tiles_ = g.batches * job_.a_halves.bands * job_.b_halves.bands;
 
     const std::int64_t rounds = ceil_div(g.k, choice.split.round_steps());
     const std::int64_t rounds_per_slab = ceil_div(rounds, choice.split.slabs);
     split_plan_ = {.a_groups = narrow(a_groups),
                    .slabs = narrow(ceil_div(rounds, rounds_per_slab)),
-                   .rounds_per_slab = narrow(rounds_per_slab)};
+                   .rounds_per_slab = narrow(rounds_per_slab),
+                   .has_two_kernels = choice.split.has_two_kernels(gpu_) && rounds > rounds_per_slab ? 1U : 0U,
+                   .is_aligned = {can_read_vectors(plan.a, g.a) ? 1U : 0U, can_read_vectors(plan.b, g.b) ? 1U : 0U}};
     split_plan_.maxima = place(groups_ * split_plan_.slabs * choice_.split.lines * 4);
     job_.verdicts = place(tiles_ * strips_in_tile * 8);
     job_.partials = place(choice.split_k_outputs() * choice.k_splits * 4);
-    job_.doubts = place(8);
+    job_.doubts = place(doubts_bytes);
   }
 
   bool allocate() {
@@ -138,33 +145,34 @@ class TensorProduct {
     return true;
   }
 
-  void enqueue(const TensorRoute& route) const {
-    const Arguments splitting = Arguments::of(job_, split_plan_);
+  void enqueue(const std::vector<Function>& kernels, Launch repairers) const {
     Launch slabs{{groups_ * split_plan_.slabs}, {choice_.split.threads}};
-    if (choice_.split.slabs > 1) {
-      launch(queue_, route.find_largest, slabs, splitting);
+    if (split_plan_.has_two_kernels != 0) {
+      launch(queue_, kernels[split], slabs, Arguments::of(job_, split_plan_, true));
       slabs.programmatic_dependent_launch = true;
+    } else {
+      slabs.cluster = static_cast<int>(split_plan_.slabs);
     }
-    launch(queue_, route.split, slabs, splitting);
+    launch(queue_, kernels[split], slabs, Arguments::of(job_, split_plan_, false));
 
     const Arguments job = Arguments::of(job_);
-    launch(queue_, route.multiply, multiply_launch(), job);
+    if (choice_.is_probed) launch(queue_, kernels[probe], probe_launch, job);
+    launch(queue_, kernels[multiply], multiply_launch(), job);
     if (choice_.k_splits > 1) {
-      launch(queue_, route.reduce,
+      launch(queue_, kernels[reduce],
              {.grid = {choice_.split_k_outputs() / strip_elements / 2},
               .block = {64},
               .programmatic_dependent_launch = true},
              job);
     }
-    const std::int64_t repairers = std::min(tiles_, repair_tile.resident * gpu_.multiprocessors);
-    launch(queue_, route.repair,
-           {.grid = {repairers}, .block = {repair_tile.threads()}, .programmatic_dependent_launch = true}, job);
+    repairers.grid.x = persistent_blocks(tiles_, repairers.grid.x);
+    launch(queue_, kernels[repair], repairers, job);
   }
 
   /// Only the device knows what the guard did, so the answer is fetched when someone asks.
   void report() const {
     if (!TraceWriter::active()) return;
-    const Array doubts = workspace_.slice(0, doubts_offset_, doubts_offset_ + 8).view(DType::u32);
+    const Array doubts = workspace_.slice(0, doubts_offset_, doubts_offset_ + doubts_bytes).view(DType::u32);
     std::string name = fmt::format("tensor cores, {} {}x{}", choice_.wgmma ? "wgmma" : "mma",
                                    choice_.bands * panel_lines, choice_.columns);
     if (choice_.k_splits > 1) name += fmt::format(", K in {} parts", choice_.k_splits);
@@ -172,10 +180,11 @@ class TensorProduct {
     const std::int64_t outputs = job_.g.batches * job_.g.m * job_.g.n;
     TraceWriter::deferred_path([=, stream = queue_.stream] {
       const auto counts = doubts.to_vector<std::uint32_t>(stream);
-      const std::int64_t redone = std::min(outputs, counts[0] + counts[1] * strip_elements);
+      const std::int64_t redone =
+          counts[2] >= samples_to_abandon ? outputs : std::min(outputs, counts[0] + counts[1] * strip_elements);
       if (redone == 0) return name;
-      return fmt::format("{}; fma for {} of {} outputs, whose rows or columns span too wide a range or are not finite",
-                         name, redone, outputs);
+      return fmt::format("{}; repaired {} of {} outputs, whose rows or columns span too wide a range", name, redone,
+                         outputs);
     });
   }
 
@@ -195,7 +204,7 @@ class TensorProduct {
   }
 
   Launch multiply_launch() const {
-    if (!choice_.wgmma) return {{job_.tasks}, {mma_threads}, mma_shared_bytes, 1, true};
+    if (!choice_.wgmma) return {{job_.tasks}, {mma_threads}, mma_shared_bytes(choice_.bands), 1, true};
     const std::int64_t clusters = std::min<std::int64_t>(job_.tasks, gpu_.multiprocessors / choice_.cluster);
     return {{clusters * choice_.cluster}, {wgmma_threads}, wgmma_shared_bytes, static_cast<int>(choice_.cluster), true};
   }
@@ -212,50 +221,65 @@ class TensorProduct {
   Array workspace_;
 };
 
+class TensorRoute final : public Route {
+ public:
+  TensorRoute(const MatmulPlan& plan, const TensorChoice& choice, const Properties& gpu) : choice_(choice) {
+    const MatmulGeometry& g = plan.geometry;
+    const Program splitting{"backends/cuda/matmul/kernels/split.cu",
+                            {{"LINES", choice.split.lines},
+                             {"THREADS", choice.split.threads},
+                             {"RESIDENT", choice.split.resident},
+                             {"A_ALONG_K", runs_along_k(g.a)},
+                             {"B_ALONG_K", runs_along_k(g.b)}}};
+    // The kernel for unaligned rows takes aligned ones too, so ragged sizes need only that one.
+    const Program multiplying{
+        choice.wgmma ? "backends/cuda/matmul/kernels/wgmma.cu" : "backends/cuda/matmul/kernels/mma.cu",
+        {{"BANDS", choice.bands},
+         {"COLUMNS", choice.columns},
+         {"CLUSTER", choice.cluster},
+         {"ALIGNED", has_aligned_rows(plan.c, g.c) && is_round(g)},
+         {"ALPHA_IS_ONE", plan.alpha == 1},
+         {"ADDEND", addend_kind(plan)}}};
+    kernels_ = {{splitting, "matmul_split"},
+                {splitting, "matmul_probe"},
+                {multiplying, "matmul_tensor"},
+                {multiplying, "matmul_reduce_strips"},
+                {choose_repair(plan, gpu), "matmul_repair"}};
+  }
+
+  std::vector<KernelName> kernels() const override { return kernels_; }
+
+  bool run(const MatmulPlan& plan, const std::vector<Function>& loaded, const Queue& queue) const override {
+    TensorProduct product(plan, choice_, queue);
+    if (!product.allocate()) return false;
+    product.enqueue(loaded, repairers_);
+    product.report();
+    return true;
+  }
+
+ private:
+  Program choose_repair(const MatmulPlan& plan, const Properties& gpu) {
+    const FmaTile tile =
+        choice_.wgmma ? one_pass_tiles(OnePass::tf32, DType::f32, gpu).front().tile : FmaTile{128, 128, 16, 8, 8, 2};
+    repairers_ = {.grid = {tile.resident * gpu.multiprocessors},
+                  .block = {tile.threads()},
+                  .programmatic_dependent_launch = true};
+    if (!choice_.wgmma) return {"backends/cuda/matmul/kernels/repair_fma.cu", fma_defines(plan, tile)};
+    const OnePassKernel kernel = one_pass_kernel(OnePass::tf32, plan, tile, gpu);
+    repairers_.block = {kernel.threads};
+    repairers_.shared_bytes = kernel.shared_bytes;
+    return {"backends/cuda/matmul/kernels/repair_tf32.cu", kernel.program.defines};
+  }
+
+  TensorChoice choice_;
+  std::vector<KernelName> kernels_;
+  Launch repairers_;
+};
+
 }  // namespace
 
-TensorPrograms tensor_programs(const MatmulPlan& plan, const TensorChoice& choice) {
-  Program repair{"backends/cuda/matmul/kernels/repair.cu", fma_defines(plan, repair_tile)};
-  Program multiply{choice.wgmma ? "backends/cuda/matmul/kernels/wgmma.cu" : "backends/cuda/matmul/kernels/mma.cu",
-                   {{"SPLIT_K", choice.k_splits > 1},
-                    {"BANDS", choice.bands},
-                    {"COLUMNS", choice.columns},
-                    {"CLUSTER", choice.cluster},
-                    {"ALIGNED", has_aligned_rows(plan.c, plan.geometry.c)},
-                    {"ALPHA_IS_ONE", plan.alpha == 1},
-                    {"ADDEND", addend_kind(plan)}}};
-  const auto vectors = [](const Array& first, const OperandStrides& s) {
-    if (has_aligned_vectors(first, s.k, s.line, s.batch)) return "along_k";
-    return has_aligned_vectors(first, s.line, s.k, s.batch) ? "across_lines" : "none";
-  };
-  const SplitChoice& shape = choice.split;
-  Program split{"backends/cuda/matmul/kernels/split.cu",
-                {{"FUSED", shape.slabs == 1},
-                 {"LINES", shape.lines},
-                 {"THREADS", shape.threads},
-                 {"RESIDENT", shape.resident},
-                 {"A_VECTORS", vectors(plan.a, plan.geometry.a)},
-                 {"B_VECTORS", vectors(plan.b, plan.geometry.b)}}};
-  return {std::move(split), std::move(multiply), std::move(repair)};
-}
-
-TensorRoute tensor_route(const MatmulPlan& plan, const TensorChoice& choice) {
-  const TensorPrograms programs = tensor_programs(plan, choice);
-  const Device device = plan.c.device();
-  return {choice,
-          choice.split.slabs > 1 ? function(device, programs.split, "matmul_find_largest") : Function{},
-          function(device, programs.split, "matmul_split"),
-          function(device, programs.multiply, "matmul_tensor"),
-          choice.k_splits > 1 ? function(device, programs.multiply, "matmul_reduce_strips") : Function{},
-          function(device, programs.repair, "matmul_repair")};
-}
-
-bool multiply_on_tensor_cores(const MatmulPlan& plan, const TensorRoute& route, const Queue& queue) {
-  TensorProduct product(plan, route.choice, queue);
-  if (!product.allocate()) return false;
-  product.enqueue(route);
-  product.report();
-  return true;
+std::unique_ptr<Route> tensor_route(const MatmulPlan& plan, const TensorChoice& choice, const Properties& gpu) {
+  return std::make_unique<TensorRoute>(plan, choice, gpu);
 }
 
 }  // namespace gridstride::cuda

@@ -54,8 +54,11 @@ DeviceInfo info_of(CUdevice handle, int index) {
 }
 
 Capabilities capabilities_of(const Properties& gpu) {
-  return nvidia_architecture(gpu.arch).rated(
-      {.captures_graphs = true, .relaunches_map = true, .reads_addend_in_place = true}, gpu.multiprocessors);
+  return nvidia_architecture(gpu.arch).rated({.captures_graphs = true,
+                                              .relaunches_map = true,
+                                              .reads_addend_in_place = true,
+                                              .multiplies_16_bits = gpu.arch == 90},
+                                             gpu.multiprocessors);
 }
 
 }  // namespace

@@ -159,7 +159,12 @@ MatmulPlan FmaChoice::partial_sums(const Queue& queue) const {
 }
 
 Arguments FmaChoice::multiply_arguments(const MatmulPlan& sums) const {
-  return with_epilogue(Arguments::of(sums.a, sums.b, sums.c, sums.geometry, k_per_split), sums);
+  Arguments arguments;
+  arguments.reserve(10);
+  for (const Array* array : {&sums.a, &sums.b, &sums.c}) arguments.add(*array);
+  arguments.add(sums.geometry);
+  arguments.add(k_per_split);
+  return with_epilogue(std::move(arguments), sums);
 }
 
 Arguments FmaChoice::reduction_arguments(const MatmulPlan& sums) const {

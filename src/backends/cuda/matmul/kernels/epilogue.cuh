@@ -39,8 +39,6 @@ __device__ void epilogue(const TensorJob& job, const Task& task, u32 first, cons
     partial[q * warp_size] = {sums[4 * q], sums[4 * q + 1], sums[4 * q + 2], sums[4 * q + 3]};
 }
 
-#if SPLIT_K
-
 // One warp for each strip. It adds the partial sums in a fixed order, so that the same call always gives the same bits.
 extern "C" __global__ void matmul_reduce_strips(const __grid_constant__ TensorJob job) {
   const u32 warp = (blockIdx.x * blockDim.x + threadIdx.x) / warp_size;
@@ -49,7 +47,7 @@ extern "C" __global__ void matmul_reduce_strips(const __grid_constant__ TensorJo
   const Strip strip = task.strip(number);
   grid_dependency_wait();
   launch_dependents();
-  if (!task.has_outputs(job) || strip.tile.row >= job.a_halves.bands) return;
+  if (job.is_abandoned() || !task.has_outputs(job) || strip.tile.row >= job.a_halves.bands) return;
   prefetch_stats(job, strip);
   f32 sums[strip_sums] = {};
 #pragma unroll 4
@@ -64,5 +62,3 @@ extern "C" __global__ void matmul_reduce_strips(const __grid_constant__ TensorJo
   }
   store_strips<1>(job, strip, sums);
 }
-
-#endif

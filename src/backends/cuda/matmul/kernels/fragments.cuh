@@ -4,7 +4,7 @@
 // Each warp keeps its part of the tile as blocks of 16 x 8 sums, and each lane has THREAD_M x THREAD_N of those. While
 // a warp multiplies the fragments for four steps of K, it reads the next, and starts some copies for a later slice.
 
-#include "backends/cuda/matmul/kernels/slices.cuh"
+#include "backends/cuda/matmul/kernels/pipeline.cuh"
 
 constexpr int lane_sums = THREAD_M * THREAD_N;
 constexpr int blocks_across = THREAD_N / 2;
@@ -14,16 +14,13 @@ __device__ inline int lane() { return threadIdx.x % warp_size; }
 __device__ inline int warp_row() { return threadIdx.x / warp_size / warps_across * 8 * THREAD_M; }
 __device__ inline int warp_column() { return threadIdx.x / warp_size % warps_across * 8 * blocks_across; }
 
-// Of each block, lane 4g + t has columns 2t and 2t + 1 of row g, and then of row g + 8.
+// Of each block, lane 4g + t has columns 2t and 2t + 1 of row g, and then of row g + 8. These are positions,
+// which the slices map to lines.
 __device__ inline int row_of(int sum) {
   return warp_row() + lane() / 4 + sum / 4 / blocks_across * 16 + sum / 2 % 2 * 8;
 }
 __device__ inline int column_of(int sum) {
   return warp_column() + lane() % 4 * 2 + sum / 4 % blocks_across * 8 + sum % 2;
-}
-
-__device__ inline bool is_inside(const BlockTile& tile, int sum) {
-  return row_of(sum) < tile.rows && column_of(sum) < tile.columns;
 }
 
 // sums += A (16 x 4) times B (4 x 8).
@@ -42,17 +39,27 @@ __device__ inline void dmma(f64* sums, f64 a_upper, f64 a_lower, f64 b) {
 #endif
 }
 
-// Lane 4g + t has step t of lines g, g + 8 and so on.
+// Lane 4g + t has step t of positions g, g + 8 and so on.
+struct FragmentPlaces {
+  int a[THREAD_M], b[blocks_across];
+
+  __device__ explicit FragmentPlaces(const Pipeline& pipeline) {
+#pragma unroll
+    for (int i = 0; i < THREAD_M; ++i) a[i] = pipeline.from_a().place(warp_row() + lane() / 4, 8 * i, lane() % 4);
+#pragma unroll
+    for (int j = 0; j < blocks_across; ++j)
+      b[j] = pipeline.from_b().place(warp_column() + lane() / 4, 8 * j, lane() % 4);
+  }
+};
+
 struct Fragments {
   f64 a[THREAD_M], b[blocks_across];
 
-  __device__ void read(const Pipeline& pipeline, int step) {
-    const Real* first_a = pipeline.a(warp_row() + lane() / 4, lane() % 4);
-    const Real* first_b = pipeline.b(warp_column() + lane() / 4, lane() % 4);
+  __device__ void read(const Pipeline& pipeline, const FragmentPlaces& places, int step) {
 #pragma unroll
-    for (int j = 0; j < blocks_across; ++j) b[j] = first_b[SlicesB::place(8 * j, step)];
+    for (int j = 0; j < blocks_across; ++j) b[j] = (pipeline.b() + places.b[j])[step * SlicesB::step_stride];
 #pragma unroll
-    for (int i = 0; i < THREAD_M; ++i) a[i] = first_a[SlicesA::place(8 * i, step)];
+    for (int i = 0; i < THREAD_M; ++i) a[i] = (pipeline.a() + places.a[i])[step * SlicesA::step_stride];
   }
 
   __device__ void multiply(f64 (&sums)[lane_sums]) const {
@@ -65,73 +72,43 @@ struct Fragments {
   }
 };
 
-__device__ inline void multiply_in_f64(Real (&results)[lane_sums], const BlockTile& tile, const Geometry& g,
-                                       Real* memory) {
+// Without `is_tuned`, all slices take the compact loop, which suits a rare fallback.
+template <bool is_tuned>
+__device__ void multiply_in_f64(Real (&results)[lane_sums], const BlockTile& tile, const Geometry& g, Real* memory) {
   constexpr int sets = TILE_K / 4;
   Pipeline pipeline(tile, g, memory);
+  const FragmentPlaces places(pipeline);
   f64 sums[lane_sums] = {};
   Fragments fragments[2];
+  int left = tile.slices();
   pipeline.advance();
-  fragments[0].read(pipeline, 0);
+
+  // In f32 the short slice may be all that there is, so its zeros are skipped.
 #pragma unroll 1
-  for (int left = tile.slices(); left > 0; --left) {
+  for (int steps = tile.steps_in_last_slice(); !is_tuned || (sizeof(Real) == 4 && steps <= TILE_K - 8);
+       steps = TILE_K) {
+    if (left > 1) pipeline.fetch_if_any();
+#pragma unroll 1
+    for (int step = 0; step < steps; step += 4) {
+      fragments[0].read(pipeline, places, step);
+      fragments[0].multiply(sums);
+    }
+    if (--left == 0) break;
+    pipeline.advance();
+  }
+
+  if (is_tuned && left > 0) {
+    fragments[0].read(pipeline, places, 0);
+#pragma unroll 1
+    for (; left > 0; --left) {
 #pragma unroll
-    for (int set = 0; set < sets; ++set) {
-      set < sets - 1 ? pipeline.fetch(set, sets - 1) : pipeline.advance();
-      fragments[(set + 1) % 2].read(pipeline, (set + 1) % sets * 4);
-      fragments[set % 2].multiply(sums);
+      for (int set = 0; set < sets; ++set) {
+        set < sets - 1 ? pipeline.fetch(set, sets - 1) : pipeline.advance();
+        fragments[(set + 1) % 2].read(pipeline, places, (set + 1) % sets * 4);
+        fragments[set % 2].multiply(sums);
+      }
     }
   }
 #pragma unroll
   for (int i = 0; i < lane_sums; ++i) results[i] = sums[i];
-}
-
-// Through shared memory, so that a warp stores 32 neighbours at a time. Straight from the registers, a short product
-// in f32 takes a tenth longer, and twice as long if its rows are unaligned.
-__device__ inline void store_through(Real* memory, const Real (&sums)[lane_sums], const BlockTile& tile,
-                                     const Output<Real>& corner) {
-  constexpr int pitch = TILE_N + 8;
-  cp_async_wait<0>();
-  __syncthreads();
-#pragma unroll
-  for (int i = 0; i < lane_sums; i += 2)
-    *reinterpret_cast<Vector<Real, 2>*>(memory + row_of(i) * pitch + column_of(i)) = {sums[i], sums[i + 1]};
-  __syncthreads();
-#pragma unroll 4
-  for (int row = threadIdx.x / warp_size; row < tile.rows; row += block_threads / warp_size) {
-#pragma unroll
-    for (int first = 0; first < TILE_N; first += warp_size) {
-      const int column = first + lane();
-      if (column < tile.columns) corner.data[row * corner.strides.row + column] = memory[row * pitch + column];
-    }
-  }
-}
-
-// `memory` must hold a tile with padded rows, and is overwritten.
-__device__ inline void store_tile(Real (&sums)[lane_sums], const BlockTile& tile, const Geometry& g, Output<Real> out,
-                                  Real* memory) {
-  out = out.from(blockIdx.y * g.batches + tile.batch, tile.top, tile.left);
-  const Output<Real> own = out.from(0, row_of(0), column_of(0));
-  const auto at = [&](int i) { return own.from(0, row_of(i) - row_of(0), column_of(i) - column_of(0)); };
-  if (out.beta != 0) {
-#pragma unroll
-    for (int i = 0; i < lane_sums; ++i) sums[i] = out.scaled(sums[i], is_inside(tile, i) ? *at(i).addend : 0);
-  } else if (out.alpha != 1) {
-#pragma unroll
-    for (int i = 0; i < lane_sums; ++i) sums[i] *= out.alpha;
-  }
-
-  if (out.strides.column != 1) {
-#pragma unroll
-    for (int i = 0; i < lane_sums; ++i) {
-      if (is_inside(tile, i)) *at(i).data = sums[i];
-    }
-  } else if (sizeof(Real) == 8 && (reinterpret_cast<u64>(out.data) / 8 | out.strides.row | tile.columns) % 2 == 0) {
-#pragma unroll
-    for (int i = 0; i < lane_sums; i += 2) {
-      if (is_inside(tile, i)) *reinterpret_cast<Vector<Real, 2>*>(at(i).data) = {sums[i], sums[i + 1]};
-    }
-  } else {
-    store_through(memory, sums, tile, out);
-  }
 }

@@ -68,6 +68,16 @@ struct Output {
   }
 };
 
+// Unlike an `if`, this never becomes a branch with its own load and address.
+__device__ inline void store_if(bool wanted, f32* into, f32 value) {
+  asm volatile("{ .reg .pred p; setp.ne.u32 p, %0, 0; @p st.global.f32 [%1], %2; }" ::"r"(u32{wanted}), "l"(into),
+               "f"(value));
+}
+
+__device__ inline void store_if(bool wanted, f64* into, f64 value) {
+  if (wanted) *into = value;
+}
+
 // A mask of the first `count` of four.
 __device__ inline u32 first_of_four(i64 count) { return count >= 4 ? 0b1111 : count <= 0 ? 0 : (1u << count) - 1; }
 
@@ -86,6 +96,24 @@ __device__ inline TilePosition tile_position(u32 tile, u32 rows, u32 columns, u3
   tile -= top * columns;
   const u32 height = min(group_height, rows - top);
   return {batch, top + tile % height, tile / height};
+}
+
+// The row of a lower triangle that holds this entry, counting along the rows.
+__device__ inline u32 triangle_row(u32 entry) {
+  const u32 row = sqrtf(2.0f * entry);
+  return u64{row} * (row + 1) / 2 > entry ? row - 1 : row;
+}
+
+// The same walk over the tiles on and below the diagonal, which are all that a symmetric product needs.
+__device__ inline TilePosition triangle_position(u32 tile, u32 rows, u32 group_height) {
+  const u32 in_batch = rows * (rows + 1) / 2, batch = tile / in_batch;
+  tile -= batch * in_batch;
+  const u32 top = triangle_row(tile) / group_height * group_height, height = min(group_height, rows - top);
+  tile -= top * (top + 1) / 2;
+  if (tile < height * top) return {batch, top + tile % height, tile / height};
+  tile -= height * top;
+  const u32 row = triangle_row(tile);
+  return {batch, top + row, top + tile - row * (row + 1) / 2};
 }
 
 // The sum of one value from each thread of the block, for thread 0, always added in the same order.

@@ -3,7 +3,8 @@
 // A faint value is one so far below its line's largest that its FP16 halves lose precision. Its error is at most 2^-25
 // in scaled units. By Cauchy-Schwarz, a row's faint values add at most 2^-25 * sqrt(their count * the column's squared
 // norm) to a sum's error, and likewise a column's. Since |sum| <= |A||B|, a sum that is large compared with that error
-// meets the bound. So does a zero, if the row's and the column's nonzero values do not overlap along K. Every other
+// meets the bound. So does a zero, if the row's and the column's nonzero values do not overlap along K. An output whose
+// row or column is not finite follows from its few infinite terms. Every other
 // output is doubted, and matmul_repair recomputes it.
 //
 // A warp checks a strip of 16 x 64 outputs and records a verdict: 0 if it trusts them all, the positions of up to four
@@ -40,14 +41,6 @@ struct Strip {
   }
 
   __device__ static int in_tile(int row, int column) { return row / strip_rows * 2 + column / strip_columns; }
-
-  __device__ static Strip numbered(const TensorJob& job, i64 number) {
-    const u32 tile = number / strips_in_tile, across = job.b_halves.bands, down = job.a_halves.bands;
-    const int within = number % strips_in_tile;
-    return {{tile / across / down, tile / across % down, tile % across},
-            within / 2 * strip_rows,
-            within % 2 * strip_columns};
-  }
 };
 
 // The tensor cores leave a lane with two rows by four quads of columns: its sums 8q + 2r + {0, 1, 4, 5}.
@@ -123,14 +116,57 @@ __device__ inline u32 sure_zeros(const TensorJob& job, u32 batch, i64 top, i64 l
   return zeros;
 }
 
+// The sum of a row and a column of which one has a NaN or an infinity. No finite term can change it. Gives 0 if the
+// infinities lie too far apart to be read here.
+__device__ inline f32 non_finite_sum(const TensorJob& job, u32 batch, i64 row, i64 column) {
+  constexpr u32 most_steps = 32;
+  const Geometry& g = job.g;
+  const f32* a = job.a + batch * g.a.batch + row * g.a.line;
+  const f32* b = job.b + batch * g.b.batch + column * g.b.line;
+  f32 sum = 0;
+  bool is_whole = true;
+#pragma unroll 1
+  for (int side = 0; side < 2; ++side) {
+    const Halves& halves = side == 0 ? job.a_halves : job.b_halves;
+    const i64 line = halves.first_line(batch, 0) + (side == 0 ? row : column);
+    const f32 squared_norm = halves.stats[line].squared_norm;
+    if (isnan(squared_norm)) return squared_norm;
+    if (!isinf(squared_norm)) continue;
+    const u32 first = g.k - halves.spans[line].from_first, end = halves.spans[line].up_to_last;
+    is_whole &= end - first <= most_steps;
+#pragma unroll 1
+    for (u32 k = first; k < min(end, first + most_steps) && !isnan(sum); ++k)
+      sum = fmaf(a[k * g.a.k], b[k * g.b.k], sum);
+  }
+  return is_whole || isnan(sum) ? sum : 0;
+}
+
+// Those of the `suspects` whose value is known, which it writes into `outputs`. They are NaN there already.
+__device__ inline u32 settle_non_finite(const TensorJob& job, u32 batch, i64 top, i64 left, u32 suspects,
+                                        LaneOutputs& outputs) {
+  u32 settled = 0, positive = 0, negative = 0;
+  for (; suspects != 0; suspects &= suspects - 1) {
+    const int bit = __ffs(suspects) - 1;
+    const f32 sum = non_finite_sum(job, batch, top + bit / 16 * 2, left + bit / 4 % 4 * 16 + bit % 4);
+    settled |= u32(sum != 0) << bit, positive |= u32(sum > 0) << bit, negative |= u32(sum < 0) << bit;
+  }
+#pragma unroll
+  for (int bit = 0; bit < 32; ++bit) {
+    if ((positive | negative) >> bit & 1)
+      outputs.quads[bit / 4].at[bit % 4] = __uint_as_float(0x7f800000 | negative >> bit << 31);
+  }
+  return settled;
+}
+
 // Stores the outputs that are not doubted, and returns the verdict.
-__device__ inline u64 store_trusted(const TensorJob& job, u32 batch, i64 top, i64 left, u32 doubted,
+__device__ inline u64 store_trusted(const TensorJob& job, u32 batch, i64 top, i64 left, u32 doubted, u32 non_finite,
                                     LaneOutputs outputs) {
   const i64 rows_left = job.g.m - top, columns_left = job.g.n - left;
   u32 columns = 0;
   for (int q = 0; q < 4; ++q) columns |= first_of_four(columns_left - 16 * q) << 4 * q;
   const u32 inside = (rows_left > 0 ? columns : 0) | (rows_left > 2 ? columns << 16 : 0);
   doubted &= inside;
+  if ((doubted & non_finite) != 0) doubted &= ~settle_non_finite(job, batch, top, left, doubted & non_finite, outputs);
   if (doubted != 0) doubted &= ~sure_zeros(job, batch, top, left, outputs);
   const u64 verdict = __any_sync(all_lanes, doubted != 0) ? name_doubts(doubted, job.doubts) : 0;
   if (verdict == whole_strip) return verdict;
@@ -149,7 +185,7 @@ __device__ __noinline__ void judge_and_store(const TensorJob& job, Strip strip, 
   const int lane = threadIdx.x % warp_size;
   const Row rows[2] = {lane_row(job, strip, lane, 0), lane_row(job, strip, lane, 1)};
   const LineStats* columns = strip.column_stats(job) + column_of(lane, 0);
-  u32 doubted = 0;
+  u32 doubted = 0, non_finite = 0;
   LaneOutputs outputs;
 #pragma unroll
   for (int c = 0; c < 16; ++c) {
@@ -159,10 +195,11 @@ __device__ __noinline__ void judge_and_store(const TensorJob& job, Strip strip, 
       const f32 sum = sums.at[sum_index(r, c / 4, c % 4)];
       if (!(rows[r].is_large(sum, column.faint, column.squared_norm) & rows[r].can_unscale(column.unscale)))
         doubted |= 1u << 16 * r + c;
+      if (isnan(sum)) non_finite |= 1u << 16 * r + c;
       outputs.quads[4 * r + c / 4].at[c % 4] = rows[r].output(sum, column.unscale, column.inexact != 0);
     }
   }
   const u64 verdict = store_trusted(job, strip.tile.batch, strip.top() + row_of(lane, 0),
-                                    strip.left() + column_of(lane, 0), doubted, outputs);
+                                    strip.left() + column_of(lane, 0), doubted, non_finite, outputs);
   if (lane == 0) job.verdicts[strip.number(job)] = verdict;
 }

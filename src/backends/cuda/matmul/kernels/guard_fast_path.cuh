@@ -121,13 +121,23 @@ __device__ void store_row(f32* row, const Quad<f32> (&own)[quads], int room) {
   }
 }
 
-// Stores `strips` strips side by side, if the guard would trust every sum and no edge of the output cuts a quad.
+// The same at the output's right edge, which may cut a quad.
+template <int quads>
+__device__ void store_ragged_row(f32* row, const Quad<f32> (&own)[quads], int room) {
+#pragma unroll
+  for (int c = 0; c < 4 * quads; ++c) {
+    if (c / 4 * 16 + c % 4 < room) row[c / 4 * 16 + c % 4] = own[c / 4].at[c % 4];
+  }
+}
+
+// Stores `strips` strips side by side, if the guard would trust every sum.
 template <int strips>
 __device__ bool try_fast_path(const TensorJob& job, const Strip& first, const f32* sums) {
   constexpr int quads = Columns<strips>::quads, width = strips * strip_columns;
   const int columns_inside = min(job.g.n - first.left(), i64{width});
   const bool has_whole_quads = columns_inside == width || (ALIGNED && columns_inside % 4 == 0);
-  if (addend == Addend::unaligned || job.g.c.column != 1 || !has_whole_quads) return false;
+  const bool is_ragged = !ALIGNED && addend == Addend::none && !has_whole_quads;
+  if (addend == Addend::unaligned || job.g.c.column != 1 || !(has_whole_quads || is_ragged)) return false;
 
   const int lane = threadIdx.x % warp_size;
   const i64 top = first.top() + row_of(lane, 0);
@@ -151,7 +161,7 @@ __device__ bool try_fast_path(const TensorJob& job, const Strip& first, const f3
       outputs[c / 4].at[c % 4] = addend == Addend::none ? alone : row.scaled(product, added[c / 4].at[c % 4]);
     }
     if (addend == Addend::matrix && r == 0) load_addend(added, corner.from(0, 2, 0).addend, room(1));
-    store_row(row.data, outputs, room(r));
+    is_ragged ? store_ragged_row(row.data, outputs, room(r)) : store_row(row.data, outputs, room(r));
   }
   if (lane < strips) job.verdicts[first.number(job) + lane] = 0;
   return true;

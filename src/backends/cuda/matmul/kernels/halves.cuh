@@ -1,4 +1,4 @@
-// The form in which the tensor cores get a float32 product. docs/matmul.md has the error analysis.
+// The form in which the tensor cores get a float32 product. docs/matmul-accuracy.md has the error analysis.
 //
 // Each line (a row of A, a column of B) is scaled by a power of two that puts its largest value just under 2^15, and
 // each value is split into two FP16 halves, hi + lo. The product is then lo*hi + hi*lo + hi*hi.
@@ -29,16 +29,24 @@ __device__ constexpr int line_at_position(int position) {
   return position / 16 * 16 + position % 8 / 2 * 4 + position % 16 / 8 * 2 + position % 2;
 }
 
+// sums += A (16 x 16) times B (16 x 8).
+__device__ inline void mma(f32 (&sums)[4], const u32 (&a)[4], const u32* b) {
+  asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, "
+      "%3};"
+      : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
+      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]));
+}
+
 // A line's statistics, for the guard. The two counts are whole numbers, so atomic adds in any order give the same bits.
 struct alignas(16) LineStats {
   f32 unscale;
   f32 faint;         // values so far below the largest that their halves may have lost too much
-  f32 squared_norm;  // at least the sum of the squares of the scaled values, over 2^30
+  f32 squared_norm;  // at least the sum of the squares of the scaled values, over 2^30; NaN or infinite if one is
   f32 inexact;       // 1 if any value needs its lo half, or else 0
 };
 
 // Where a line's values other than zero lie along K. Each end is counted from the far side, so that both only grow as
-// values are found, and both are 0 for a line of zeros.
+// values are found, and both are 0 for a line of zeros. A line that has infinities notes only them.
 struct alignas(8) LineSpan {
   u32 up_to_last;
   u32 from_first;
@@ -52,6 +60,7 @@ struct alignas(8) LineSpan {
 struct Doubts {
   u32 elements;
   u32 strips;
+  u32 samples;  // the blocks of matmul_probe that found a doubt
 };
 
 // One operand's halves. A batch that repeats one matrix holds it once.
@@ -84,9 +93,18 @@ struct TensorJob {
   u32 k_panels;
   u32 panels_per_split;
   u32 k_splits;
+  u32 is_symmetric;  // B's halves are A's, and only the tiles of the lower triangle are computed
+  u32 is_probed;
   f32 faint_below;
   f32 guard_factor;     // turns the statistics into the least squared sum that the guard trusts
   f32 truncation_bias;  // the average relative loss of a sum to truncation
+
+  // Whether the probe expects so many doubts that the repair should compute everything. It may wait for the probe.
+  __device__ bool is_abandoned() const {
+    if (!is_probed) return false;
+    grid_dependency_wait();
+    return __ldcg(&doubts->samples) >= 3;
+  }
 
   __device__ const u8* panel(const Halves& halves, u32 batch, u32 band, u32 k_panel) const {
     return halves.panels + (halves.band_index(batch, band) * k_panels + k_panel) * panel_bytes;

@@ -2,9 +2,9 @@
 
 #include "backends/cuda/runtime/kernels/prelude.cuh"
 
-__device__ inline u32 shared_address(const void* pointer) { return __cvta_generic_to_shared(pointer); }
+constexpr int warpgroup_threads = 128;
 
-__device__ inline void cluster_sync() { asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory"); }
+__device__ inline u32 shared_address(const void* pointer) { return __cvta_generic_to_shared(pointer); }
 
 // An mbarrier in shared memory. A phase completes when all its threads, and all the bytes that it expects, have
 // arrived.
@@ -19,6 +19,11 @@ struct Barrier {
 
   __device__ void arrive_and_expect_tx(u32 bytes) const {
     asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(address), "r"(bytes) : "memory");
+  }
+
+  // Arrives once all of this thread's cp.async copies so far have landed.
+  __device__ void arrive_after_copies() const {
+    asm volatile("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [%0];" ::"r"(address) : "memory");
   }
 
   // Arrives at the same barrier in block `rank` of the cluster.
@@ -47,6 +52,15 @@ __device__ inline u32 warp_uniform(u32 value) { return __shfl_sync(all_lanes, va
 
 // Makes new barriers visible to TMA and to the cluster.
 __device__ inline void fence_barrier_init() { asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory"); }
+
+// Stores to the same address in block `rank` of the cluster, and reports the bytes to that block's `done`.
+__device__ inline void store_remote(u32 into, f32 value, Barrier done, u32 rank) {
+  asm volatile(
+      "{ .reg .b32 place, barrier; mapa.shared::cluster.u32 place, %0, %3; mapa.shared::cluster.u32 barrier, %2, %3;"
+      "  st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.f32 [place], %1, [barrier]; }" ::"r"(into),
+      "f"(value), "r"(done.address), "r"(rank)
+      : "memory");
+}
 
 // A TMA copy, which reports its bytes to `done`.
 __device__ inline void bulk_copy(u32 into, const void* from, u32 bytes, Barrier done) {
@@ -77,7 +91,14 @@ __device__ void allocate_registers() {
 __device__ inline void wgmma_fence() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
 __device__ inline void wgmma_commit() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
 
-__device__ inline void wgmma_wait() { asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory"); }
+// Waits for all of the warpgroup's groups but the latest `pending`.
+template <int pending = 0>
+__device__ void wgmma_wait() {
+  asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(pending) : "memory");
+}
+
+// Lets wgmma and TMA see what this thread has stored in shared memory.
+__device__ inline void fence_proxy_async() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
 
 // An add that the compiler cannot move. It does not know that `sum` is valid only after the wait, nor that the next
 // wgmma overwrites it.

@@ -1,5 +1,5 @@
-// A multistage cp.async pipeline from global to shared memory. Each stage holds a slice (a k-tile) of TILE_K steps of
-// both operands, in their own layout: no value is converted or transposed on the way.
+// Copies one operand to shared memory by cp.async, a slice (a k-tile) of TILE_K steps at a time. It keeps its own
+// layout: no value is converted or transposed on the way.
 
 #include "backends/cuda/matmul/kernels/async_copy.cuh"
 #include "backends/cuda/matmul/kernels/geometry.cuh"
@@ -7,6 +7,9 @@
 using Real = REAL;
 
 constexpr int block_threads = TILE_M / THREAD_M * (TILE_N / THREAD_N);
+
+// A barrier for the threads that multiply, which need not be all of the block's.
+__device__ inline void tile_sync() { asm volatile("bar.sync 1, %0;" ::"n"(block_threads) : "memory"); }
 
 // Unlike an `if`, this never becomes a branch, so the copies can interleave with the multiplies.
 template <int bytes>
@@ -24,8 +27,9 @@ __device__ void cp_async_if(bool wanted, u32 into, const void* from) {
   }
 }
 
-// With `aligned`, each copy is a vector of 16 bytes, and none crosses the last line.
-template <int lines, bool along_k, bool aligned>
+// With `aligned`, each copy is a vector of 16 bytes, and none crosses the last line. `threads` adjacent
+// threads share the copies.
+template <int lines, bool along_k, bool aligned, int threads>
 class Slices {
   // A slice is `height` rows of `width` values that are neighbours in memory. The padding spreads a warp's eight lines
   // by four steps over all the banks.
@@ -36,8 +40,20 @@ class Slices {
  public:
   static constexpr int size = height * pitch;
 
-  __device__ static constexpr int place(int line, int step) {
-    return along_k ? line * pitch + step : step * pitch + line;
+  static constexpr int line_stride = along_k ? pitch : 1, step_stride = along_k ? 1 : pitch;
+
+  // Here each line keeps its position; see shifted_slices.cuh.
+  __device__ static int line_at(int position, const OperandStrides&) { return position; }
+  __device__ static int position_of(int line, const OperandStrides&) { return line; }
+
+  // The offset in a slice of one of the first four steps, at `position + ahead`.
+  __device__ int place(int position, int ahead, int step) const {
+    return position * line_stride + step * step_stride + ahead * line_stride;
+  }
+
+  __device__ Quad<Real> four_steps(const Real* slice, const int (&places)[4]) const {
+    if (along_k) return *reinterpret_cast<const Quad<Real>*>(slice + places[0]);
+    return {slice[places[0]], slice[places[1]], slice[places[2]], slice[places[3]]};
   }
 
   __device__ Slices(const Real* corner, const OperandStrides& strides, int lines_left, const Real* first_slice)
@@ -46,8 +62,9 @@ class Slices {
         into_(__cvta_generic_to_shared(first_slice + own_row() * pitch + own_column())),
         next_(corner + own_row() * row_stride() + own_column() * column_stride()) {}
 
-  // Fills the first slice from `ahead` steps on, where only `steps` lie within K. The others become zero.
-  __device__ void fetch_short(i64 ahead, int steps) const {
+  // Fills the slice that lies `offset` values past the first, from `ahead` steps on, where only `steps` lie within K.
+  // The others become zero.
+  __device__ void fetch_short(int offset, i64 ahead, int steps) const {
     const int steps_left = steps - (along_k ? own_column() : own_row());
     const Real* from = next_ + ahead * strides_.k;
 #pragma unroll
@@ -58,8 +75,9 @@ class Slices {
         const int valid = along_k            ? min(max(steps_left - column, 0), vector_width)
                           : row < steps_left ? vector_width
                                              : 0;
-        cp_async<vector_width * sizeof(Real)>(__cvta_shared_to_generic(into_ + (row * pitch + column) * sizeof(Real)),
-                                              from + column * column_stride(), valid * sizeof(Real));
+        cp_async<vector_width * sizeof(Real)>(
+            __cvta_shared_to_generic(into_ + (offset + row * pitch + column) * sizeof(Real)),
+            from + column * column_stride(), valid * sizeof(Real));
       }
     }
   }
@@ -87,10 +105,10 @@ class Slices {
   static constexpr int vector_width = aligned ? 16 / sizeof(Real) : 1;  // values in one copy
   static constexpr int most_across = width / vector_width & -(width / vector_width);
   static constexpr int threads_across = most_across < warp_size ? most_across : warp_size;
-  static constexpr int threads_down = block_threads / threads_across;
+  static constexpr int threads_down = threads / threads_across;
   static constexpr int passes = ceil_div(height, threads_down);
 
-  __device__ static int own_row() { return threadIdx.x / threads_across; }
+  __device__ static int own_row() { return threadIdx.x % threads / threads_across; }
   __device__ static int own_column() { return threadIdx.x % threads_across * vector_width; }
   __device__ i64 row_stride() const { return along_k ? strides_.line : strides_.k; }
   __device__ i64 column_stride() const { return aligned ? 1 : along_k ? strides_.k : strides_.line; }
@@ -104,76 +122,4 @@ class Slices {
   const int lines_left_;  // from this thread's first
   const u32 into_;
   const Real* next_;
-};
-
-using SlicesA = Slices<TILE_M, A_ALONG_K, A_ALIGNED>;
-using SlicesB = Slices<TILE_N, B_ALONG_K, B_ALIGNED>;
-
-// A block's work: blockIdx.x picks the tile, and blockIdx.y is the split-K index.
-struct BlockTile {
-  __device__ BlockTile(const Real* all_a, const Real* all_b, const Geometry& g, i64 k_per_split) {
-    const TilePosition at = tile_position(blockIdx.x, ceil_div(g.m, TILE_M), ceil_div(g.n, TILE_N), 8);
-    const i64 k_begin = blockIdx.y * k_per_split;
-    batch = at.batch, top = i64{at.row} * TILE_M, left = i64{at.column} * TILE_N;
-    rows = min(g.m - top, i64{TILE_M}), columns = min(g.n - left, i64{TILE_N});
-    steps = min(k_per_split, g.k - k_begin);
-    a = all_a + batch * g.a.batch + top * g.a.line + k_begin * g.a.k;
-    b = all_b + batch * g.b.batch + left * g.b.line + k_begin * g.b.k;
-  }
-
-  __device__ int slices() const { return ceil_div(steps, TILE_K); }
-
-  i64 batch, top, left, steps;
-  int rows, columns;
-  const Real* a;
-  const Real* b;
-};
-
-// STAGES slices of each operand: one that is being read, and the others in flight.
-class Pipeline {
- public:
-  // K's last slice, which may be short, goes first. Only whole ones are then left to fetch.
-  __device__ Pipeline(const BlockTile& tile, const Geometry& g, Real* memory)
-      : memory_(memory),
-        from_a_(tile.a, g.a, tile.rows, memory),
-        from_b_(tile.b, g.b, tile.columns, memory + SlicesA::size),
-        unfetched_(tile.slices() - 1) {
-    const i64 last = i64{unfetched_} * TILE_K;
-    from_a_.fetch_short(last, tile.steps - last);
-    from_b_.fetch_short(last, tile.steps - last);
-    cp_async_commit();
-#pragma unroll 1
-    for (spent_ = stage_size; spent_ < last_stage; spent_ += stage_size) fetch();
-  }
-
-  // Waits, with the whole block, for the next slice.
-  __device__ void advance() {
-    cp_async_wait<STAGES - 2>();
-    __syncthreads();
-    spent_ = current_;
-    current_ = current_ == last_stage ? 0 : current_ + stage_size;
-  }
-
-  // Refills the stage that `advance` left behind, perhaps in several portions.
-  __device__ void fetch(int portion = 0, int portions = 1) {
-    from_a_.fetch(spent_, unfetched_ > 0, portion, portions);
-    from_b_.fetch(spent_, unfetched_ > 0, portion, portions);
-    if (portion < portions - 1) return;
-    cp_async_commit();
-    --unfetched_;
-  }
-
-  __device__ const Real* a(int line, int step) const { return memory_ + current_ + SlicesA::place(line, step); }
-  __device__ const Real* b(int line, int step) const {
-    return memory_ + current_ + SlicesA::size + SlicesB::place(line, step);
-  }
-
- private:
-  static constexpr int stage_size = SlicesA::size + SlicesB::size;
-  static constexpr int last_stage = (STAGES - 1) * stage_size;
-
-  const Real* memory_;
-  SlicesA from_a_;
-  SlicesB from_b_;
-  int unfetched_, spent_, current_ = last_stage;
 };

@@ -1,20 +1,24 @@
 // Turns A and B into panels of halves (halves.cuh), and gathers the line statistics that the guard needs.
 //
 // A block takes LINES lines in two sweeps: the first finds each line's largest value, and the second scales and
-// splits. With FUSED a block has all of K, so its second sweep finds the values still in registers or in cache.
-// A few long lines would leave most of the GPU idle that way; they are cut along K into slabs, and each sweep is a
-// kernel.
+// splits. If a block has all of K, its second sweep finds the values still in registers or in cache. Long lines are
+// cut along K into slabs, whose blocks must learn each other's largest values between the sweeps. On Hopper up to eight
+// of them are a cluster, and use distributed shared memory. Otherwise each sweep is a kernel.
 
-#include "backends/cuda/matmul/kernels/halves.cuh"
+#include "backends/cuda/matmul/kernels/hopper.cuh"
+#include "backends/cuda/matmul/kernels/probe.cuh"
 
 constexpr int warps = THREADS / warp_size;
 constexpr int round_steps = THREADS * 32 / LINES;
+constexpr f32 scale_of_infinity = 0x1p-114f;
 
 struct SplitPlan {
   f32* maxima;  // [group of lines][slab][line]
   u32 a_groups;
   u32 slabs;
   u32 rounds_per_slab;
+  u32 has_two_kernels;
+  u32 is_aligned[2];  // whether A and B can be read in vectors
 };
 
 // A thread's share of a round: four lines by eight steps.
@@ -75,15 +79,14 @@ __device__ f32 across_warps(const f32 (&of_warp)[warps][LINES], Combine combine)
   return value;
 }
 
-// How a patch is read: in vectors of four along K, in vectors of four lines, or one value at a time.
-enum class Vectors { along_k, across_lines, none };
-
-template <Vectors vectors>
+// An aligned patch is read in vectors of four: `along_k`, or across four lines.
+template <bool along_k>
 class Slab {
  public:
   __device__ Slab(const TensorJob& job, const SplitPlan& plan, u32 group, u32 slab, bool is_a)
       : job_(job),
         strides_(is_a ? job.g.a : job.g.b),
+        is_aligned_(plan.is_aligned[!is_a]),
         first_round_(slab * plan.rounds_per_slab),
         end_round_(min(first_round_ + plan.rounds_per_slab, u32(ceil_div(job.g.k, round_steps)))) {
     const Halves& halves = is_a ? job.a_halves : job.b_halves;
@@ -97,10 +100,10 @@ class Slab {
     line_in_panel_ = line % panel_lines;
   }
 
-  // Of line i % LINES, for thread i.
-  __device__ f32 find_largest(f32 (&of_warp)[warps][LINES]) {
+  // Of line i % LINES, for thread i. With `only_last` it reads just the round that `split` starts from.
+  __device__ f32 find_largest(f32 (&of_warp)[warps][LINES], bool only_last) {
     f32 largest[4] = {};
-    for (int round = first_round_; round < end_round_; ++round) {
+    for (int round = only_last ? end_round_ - 1 : first_round_; round < end_round_; ++round) {
       load(round);
 #pragma unroll
       for (int i = 0; i < 32; ++i) largest[i % 4] = fmaxf(largest[i % 4], fabsf(patch_.at[i % 4][i / 4]));
@@ -112,11 +115,10 @@ class Slab {
   }
 
   // Goes backwards, since what was read last is the most likely to be in cache.
-  __device__ void split(f32 largest, f32 (&of_warp)[3][warps][LINES], LineSpan (&spans)[LINES]) {
+  __device__ void split(f32 largest, bool is_whole, f32 (&of_warp)[4][warps][LINES], LineSpan (&spans)[LINES]) {
     // The power of two that brings the largest value to [2^14, 2^15), as far as a float can hold it.
     const int exponent = largest == 0 ? 0 : max(int(__float_as_uint(largest) >> 23) - 127 - 14, -126);
     f32 faint[4] = {}, squares[4] = {}, inexact[4] = {};
-    if (!FUSED) load(end_round_ - 1);
     for (int round = end_round_ - 1;; load(--round)) {
       const u32 chunk = round * (round_steps / 8) + threadIdx.x / LINES * 4 + threadIdx.x % 4;
       u32 present[4] = {};
@@ -141,9 +143,10 @@ class Slab {
     LineStats stats{__int_as_float((127 + exponent) << 23), across_warps(of_warp[0], add), 0,
                     fminf(across_warps(of_warp[2], add), 1)};
     // Faint values may vanish when squared, so any at all count towards the norm.
-    stats.squared_norm = fmaxf(ceilf(across_warps(of_warp[1], add) * 0x1.01p-30f), fminf(stats.faint, 1));
+    stats.squared_norm = ceilf(across_warps(of_warp[1], add) * 0x1.01p-30f);
+    if (stats.squared_norm == 0) stats.squared_norm = fminf(stats.faint, 1);
     const int line = threadIdx.x;
-    if (FUSED) {
+    if (is_whole) {
       stats_[line] = stats;
       spans_[line] = spans[line];
     } else {
@@ -170,7 +173,7 @@ class Slab {
   __device__ void load(int round) {
     const i64 k = i64{round} * round_steps + threadIdx.x / LINES * 32 + threadIdx.x % 4 * 4;
     const f32* corner = source_ + k * strides_.k;
-    if (vectors == Vectors::none || lines_left_ < 4 || k + step_of(7) >= job_.g.k) {
+    if (!is_aligned_ || lines_left_ < 4 || k + step_of(7) >= job_.g.k) {
       const int steps_left = min(job_.g.k - k, i64{32});
 #pragma unroll
       for (int j = 0; j < 8; ++j) {
@@ -183,7 +186,7 @@ class Slab {
     }
 #pragma unroll
     for (int q = 0; q < 8; ++q) {
-      if (vectors == Vectors::along_k) {
+      if (along_k) {
         const float4 vector = load_four(corner + q / 2 * strides_.line + step_of(q % 2 * 4));
         f32* into = &patch_.at[q / 2][q % 2 * 4];
         into[0] = vector.x, into[1] = vector.y, into[2] = vector.z, into[3] = vector.w;
@@ -197,16 +200,17 @@ class Slab {
   // An infinity leaves NaN in its lo half, which reaches every sum of its line, and the guard trusts no NaN.
   __device__ void split_eight(const f32 (&values)[8], f32 scale, u8* into, f32& faint, f32& squares, f32& inexact,
                               u32& present) const {
+    const f32 most_absent = scale == scale_of_infinity ? 0x1.fffffep127f : 0;
     Quad<u32> hi, lo;
 #pragma unroll
     for (int pair = 0; pair < 4; ++pair) {
       const f32 first = values[2 * pair] * scale, second = values[2 * pair + 1] * scale;
       hi.at[pair] = to_halves(first, second);
       lo.at[pair] = to_halves(first - from_half(hi.at[pair]), second - from_half(hi.at[pair] >> 16));
-      if (fabsf(first) < job_.faint_below && values[2 * pair] != 0) faint += 1;
-      if (fabsf(second) < job_.faint_below && values[2 * pair + 1] != 0) faint += 1;
-      if (values[2 * pair] != 0) present |= 1 << step_of(2 * pair);
-      if (values[2 * pair + 1] != 0) present |= 1 << step_of(2 * pair + 1);
+      if (fabsf(first) < job_.faint_below && fabsf(values[2 * pair]) > most_absent) faint += 1;
+      if (fabsf(second) < job_.faint_below && fabsf(values[2 * pair + 1]) > most_absent) faint += 1;
+      if (fabsf(values[2 * pair]) > most_absent) present |= 1 << step_of(2 * pair);
+      if (fabsf(values[2 * pair + 1]) > most_absent) present |= 1 << step_of(2 * pair + 1);
       squares = fmaf(first, first, fmaf(second, second, squares));
     }
     if ((lo.at[0] | lo.at[1] | lo.at[2] | lo.at[3]) != 0) inexact = 1;
@@ -226,6 +230,7 @@ class Slab {
 
   const TensorJob& job_;
   const OperandStrides& strides_;
+  const bool is_aligned_;
   const int first_round_, end_round_;
   const f32* source_;
   LineStats* stats_;
@@ -235,51 +240,72 @@ class Slab {
   Patch patch_;
 };
 
-// Calls `work` with the slab that has this number. A's come first.
-template <class Work>
-__device__ void with_slab(const TensorJob& job, const SplitPlan& plan, u32 number, Work work) {
-  const u32 group = FUSED ? number : number / plan.slabs, slab = FUSED ? 0 : number % plan.slabs;
-  if (group < plan.a_groups) {
-    work(Slab<Vectors::A_VECTORS>(job, plan, group, slab, true));
-  } else {
-    work(Slab<Vectors::B_VECTORS>(job, plan, group - plan.a_groups, slab, false));
-  }
-}
+// Each block of a cluster sends the largest values of its slab to all the others, and waits for theirs.
+__shared__ f32 largest_of_block[8][LINES];
+__shared__ u64 arrived;
 
-#if !FUSED
-extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
-    matmul_find_largest(const __grid_constant__ TensorJob job, const __grid_constant__ SplitPlan plan) {
-  __shared__ f32 of_warp[warps][LINES];
-  launch_dependents();
-  with_slab(job, plan, blockIdx.x, [&](auto slab) {
-    const f32 largest = slab.find_largest(of_warp);
-    if (threadIdx.x >= LINES) return;
-    plan.maxima[i64{blockIdx.x} * LINES + threadIdx.x] = largest;
-    if (blockIdx.x % plan.slabs == 0) slab.clear_stats();
-  });
-}
+__device__ inline void expect_largest(u32 blocks) {
+#if __CUDA_ARCH__ >= 900
+  const Barrier barrier{shared_address(&arrived)};
+  barrier.init(1);
+  barrier.arrive_and_expect_tx(blocks * LINES * sizeof(f32));
+  fence_barrier_init();
 #endif
+}
 
+__device__ inline f32 largest_in_cluster(f32 largest, u32 blocks) {
+#if __CUDA_ARCH__ >= 900
+  const Barrier barrier{shared_address(&arrived)};
+  cluster_wait();
+  for (u32 rank = threadIdx.x / LINES; rank < blocks; rank += THREADS / LINES)
+    store_remote(shared_address(&largest_of_block[blockIdx.x % blocks][threadIdx.x % LINES]), largest, barrier, rank);
+  barrier.wait(0);
+  for (u32 other = 0; other < blocks; ++other) largest = fmaxf(largest, largest_of_block[other][threadIdx.x % LINES]);
+#endif
+  return largest;
+}
+
+// The first of two kernels only finds the largest values.
+template <class AnySlab>
+__device__ void sweep(AnySlab slab, const SplitPlan& plan, u32 number, bool is_first_kernel,
+                      f32 (&of_warp)[4][warps][LINES], LineSpan (&spans)[LINES]) {
+  const bool is_second_kernel = plan.has_two_kernels && !is_first_kernel,
+             is_cluster = plan.slabs > 1 && !plan.has_two_kernels;
+  const u32 first = number - number % plan.slabs;
+  const bool is_collector = threadIdx.x < LINES && plan.slabs > 1 && !is_second_kernel;
+  // The fence comes early, while the thread has no loads to wait for.
+  if (is_collector && number == first) slab.clear_stats(), __threadfence();
+  if (is_cluster && threadIdx.x == 0) expect_largest(plan.slabs);
+  if (is_cluster) cluster_arrive_relaxed();
+  f32 largest = slab.find_largest(of_warp[3], is_second_kernel);
+  if (is_cluster) {
+    largest = largest_in_cluster(largest, plan.slabs);
+  } else if (plan.has_two_kernels) {
+    if (is_collector) plan.maxima[i64{number} * LINES + threadIdx.x] = largest;
+    if (is_first_kernel) return;
+    grid_dependency_wait();
+    const f32* maxima = plan.maxima + i64{first} * LINES + threadIdx.x % LINES;
+#pragma unroll 8
+    for (u32 other = 0; other < plan.slabs; ++other) largest = fmaxf(largest, __ldcg(maxima + other * LINES));
+  }
+  slab.split(largest, plan.slabs == 1, of_warp, spans);
+}
+
+// The second kernel goes backwards, since what the first read last is the most likely to be in cache.
 extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
-    matmul_split(const __grid_constant__ TensorJob job, const __grid_constant__ SplitPlan plan) {
-  __shared__ f32 largest_of_warp[warps][LINES];
-  __shared__ f32 stats_of_warp[3][warps][LINES];
+    matmul_split(const __grid_constant__ TensorJob job, const __grid_constant__ SplitPlan plan, bool is_first_kernel) {
+  __shared__ f32 of_warp[4][warps][LINES];
   __shared__ LineSpan spans[LINES];
-  const u32 number = gridDim.x - 1 - blockIdx.x;
+  const u32 number = is_first_kernel ? blockIdx.x : gridDim.x - 1 - blockIdx.x;
   if (threadIdx.x < LINES) spans[threadIdx.x] = {};
-  if (!FUSED) __syncthreads();
-  if (!FUSED) grid_dependency_wait();
   launch_dependents();
   if (number == 0 && threadIdx.x == 0) *job.doubts = {};
-  with_slab(job, plan, number, [&](auto slab) {
-    f32 largest = 0;
-    if (FUSED) {
-      largest = slab.find_largest(largest_of_warp);
-    } else {
-      const f32* maxima = plan.maxima + i64{number - number % plan.slabs} * LINES + threadIdx.x % LINES;
-#pragma unroll 8
-      for (u32 other = 0; other < plan.slabs; ++other) largest = fmaxf(largest, __ldcg(maxima + other * LINES));
-    }
-    slab.split(largest, stats_of_warp, spans);
-  });
+  const u32 group = number / plan.slabs, slab = number % plan.slabs;
+  const bool is_a = group < plan.a_groups;
+  const auto run = [&](auto own) { sweep(own, plan, number, is_first_kernel, of_warp, spans); };
+  if (A_ALONG_K == B_ALONG_K || is_a) {
+    run(Slab<A_ALONG_K>(job, plan, is_a ? group : group - plan.a_groups, slab, is_a));
+  } else {
+    run(Slab<B_ALONG_K>(job, plan, group - plan.a_groups, slab, false));
+  }
 }

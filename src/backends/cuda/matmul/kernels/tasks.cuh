@@ -15,7 +15,7 @@ struct Task {
   // Tasks are numbered for a whole cluster, and `rank` picks its block.
   __device__ Task(const TensorJob& job, u32 number, u32 rank) {
     first_panel = 0, end_panel = job.k_panels;
-    is_split_k = SPLIT_K && number >= job.whole_tiles;
+    is_split_k = number >= job.whole_tiles;
     if (is_split_k) {
       const u32 split_k_tile = (number - job.whole_tiles) / job.k_splits,
                 split = (number - job.whole_tiles) % job.k_splits;
@@ -26,7 +26,7 @@ struct Task {
     }
     const u32 down = (job.a_halves.bands + BANDS - 1) / BANDS;
     const u32 across = (job.b_halves.bands * tiles_in_band + CLUSTER - 1) / CLUSTER;
-    tile = tile_position(number, down, across, 8);
+    tile = job.is_symmetric ? triangle_position(number, down, 8) : tile_position(number, down, across, 8);
     tile.row *= BANDS;
     const u32 column = tile.column * CLUSTER + rank;
     tile.column = column / tiles_in_band;

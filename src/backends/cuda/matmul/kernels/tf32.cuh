@@ -30,6 +30,3 @@
 // step t and then at step t + 4. B is a shared address, in units of 16 bytes.
 __device__ inline void tf32_set(f32 (&sums)[TILE_N / 2], const u32* a, u32 b) { WGMMA_TF32("=f", "0"); }
 __device__ inline void tf32_add(f32 (&sums)[TILE_N / 2], const u32* a, u32 b) { WGMMA_TF32("+f", "1"); }
-
-// Lets wgmma see what this thread has stored in shared memory.
-__device__ inline void fence_proxy_async() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }

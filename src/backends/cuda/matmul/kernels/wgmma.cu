@@ -9,49 +9,27 @@
 // added to the total with ordinary adds, while the other warpgroup has the tensor cores.
 
 #include "backends/cuda/matmul/kernels/epilogue.cuh"
-#include "backends/cuda/matmul/kernels/hopper.cuh"
+#include "backends/cuda/matmul/kernels/stages.cuh"
 
-constexpr int warpgroup_threads = 128;
 constexpr int consumers = 2;
 constexpr int warpgroup_rows = panel_lines / consumers;
 constexpr int stages = 7;
 constexpr int lane_sums = strips_across * strip_sums;
 
-// A stage and its phase. The producer and each consumer keep their own, and go through the stages in the same order.
-struct PipelineState {
-  u32 base;  // the stages' panels, then a full and an empty barrier for each
-  u32 index = 0;
-  u32 phase = 0;
+using Stage = StageRing<stages, panel_bytes>;
 
-  __device__ u32 panel() const { return base + index * panel_bytes; }
-  __device__ Barrier full() const { return {base + stages * panel_bytes + index * 16}; }
-  __device__ Barrier empty() const { return {full().address + 8}; }
-
-  __device__ PipelineState advance() {
-    const PipelineState current = *this;
-    if (++index == stages) index = 0, phase ^= 1;
-    return current;
-  }
-};
-
-__device__ void produce(const TensorJob& job, PipelineState next) {
-  const auto acquire = [&](u32 bytes) {
-    const PipelineState stage = next.advance();
-    stage.empty().wait(stage.phase ^ 1);
-    stage.full().arrive_and_expect_tx(bytes);
-    return stage;
-  };
+__device__ void produce(const TensorJob& job, Stage next) {
   const auto load_a = [&](const u8* panel) {
-    const PipelineState stage = acquire(panel_bytes);
-    if (CLUSTER == 1) return bulk_copy(stage.panel(), panel, panel_bytes, stage.full());
+    const Stage stage = next.acquire(panel_bytes);
+    if (CLUSTER == 1) return bulk_copy(stage.data(), panel, panel_bytes, stage.full());
     const u32 share = panel_bytes / CLUSTER, start = blockIdx.x % CLUSTER * share;
-    bulk_copy_multicast(stage.panel() + start, panel + start, share, stage.full(), (1 << CLUSTER) - 1);
+    bulk_copy_multicast(stage.data() + start, panel + start, share, stage.full(), (1 << CLUSTER) - 1);
   };
   const auto load_b = [&](const u8* first_line) {
     constexpr u32 bytes = COLUMNS * panel_line_bytes;
-    const PipelineState stage = acquire(2 * bytes);
-    bulk_copy(stage.panel(), first_line, bytes, stage.full());
-    bulk_copy(stage.panel() + plane_bytes, first_line + plane_bytes, bytes, stage.full());
+    const Stage stage = next.acquire(2 * bytes);
+    bulk_copy(stage.data(), first_line, bytes, stage.full());
+    bulk_copy(stage.data() + plane_bytes, first_line + plane_bytes, bytes, stage.full());
   };
   for (u32 number = blockIdx.x / CLUSTER; number < job.tasks; number += gridDim.x / CLUSTER) {
     const Task task(job, number, blockIdx.x % CLUSTER);
@@ -70,28 +48,28 @@ __device__ void produce(const TensorJob& job, PipelineState next) {
 
 class Consumer {
  public:
-  __device__ Consumer(PipelineState first, int warpgroup) : next_(first), warpgroup_(warpgroup) {}
+  __device__ Consumer(Stage first, int warpgroup) : next_(first), warpgroup_(warpgroup) {}
 
   __device__ void run(const TensorJob& job, const Task& task) {
     const u32 bands = task.has_outputs(job) ? task.bands : 0;
     f32 totals[BANDS * lane_sums] = {};
     for (u32 k_panel = task.first_panel; k_panel < task.end_panel; ++k_panel) {
-      const PipelineState a = next_.advance(), b = next_.advance();
+      const Stage a = next_.advance(), b = next_.advance();
       multiply(a, b, true);
-      release(a);
+      a.release();
       if (k_panel == task.first_panel) {
         grid_dependency_wait();
         if (!task.is_split_k) prefetch(job, task, bands);
       }
       const bool has_lower = BANDS > 1 && task.bands > 1;
-      if (!has_lower) release(b);
+      if (!has_lower) b.release();
       add_to(totals);
       if (!has_lower) continue;
 
-      const PipelineState lower = next_.advance();
+      const Stage lower = next_.advance();
       multiply(lower, b, false);
-      release(b);
-      release(lower);
+      b.release();
+      lower.release();
       add_to(totals + (BANDS - 1) * lane_sums);
     }
 
@@ -116,15 +94,9 @@ class Consumer {
       prefetch_stats(job, task.strip(first_strip(i / strips_across) + i % strips_across));
   }
 
-  // Every warp arrives at the empty barrier of each block that multicasts into this one.
-  __device__ static void release(const PipelineState& stage) {
-    const u32 lane = threadIdx.x % warp_size;
-    if (lane < CLUSTER) CLUSTER > 1 ? stage.empty().arrive_remote(lane) : stage.empty().arrive();
-  }
-
-  __device__ void multiply(const PipelineState& a, const PipelineState& b, bool is_b_new) {
-    const u32 a_hi = warp_uniform((a.panel() + warpgroup_ * warpgroup_rows * panel_line_bytes) % 0x40000 / 16);
-    const u32 b_hi = warp_uniform(b.panel() % 0x40000 / 16);
+  __device__ void multiply(const Stage& a, const Stage& b, bool is_b_new) {
+    const u32 a_hi = warp_uniform((a.data() + warpgroup_ * warpgroup_rows * panel_line_bytes) % 0x40000 / 16);
+    const u32 b_hi = warp_uniform(b.data() % 0x40000 / 16);
     constexpr u32 lo = plane_bytes / 16, sixteen_steps = 32 / 16;
 
     a.full().wait(a.phase);
@@ -149,7 +121,7 @@ class Consumer {
     for (int i = 0; i < lane_sums; ++i) add_in_order(totals[i], sums_[i]);
   }
 
-  PipelineState next_;
+  Stage next_;
   const int warpgroup_;
   f32 sums_[lane_sums];
 };
@@ -157,17 +129,13 @@ class Consumer {
 extern "C" __global__ void __launch_bounds__((consumers + 1) * warpgroup_threads, 1)
     matmul_tensor(const __grid_constant__ TensorJob job) {
   extern __shared__ u8 memory[];
-  const PipelineState first{warp_uniform((shared_address(memory) + 1023) / 1024 * 1024)};
-  if (threadIdx.x < stages) {
-    const PipelineState stage{first.base, threadIdx.x};
-    stage.full().init(1);
-    stage.empty().init(CLUSTER * consumers * warpgroup_threads / warp_size);
-    fence_barrier_init();
-  }
+  const Stage first{warp_uniform((shared_address(memory) + 1023) / 1024 * 1024)};
+  first.init(1, consumers * warpgroup_threads / warp_size);
   CLUSTER > 1 ? cluster_sync() : __syncthreads();
   launch_dependents();
 
   const int warpgroup = warp_uniform(threadIdx.x / warpgroup_threads);
+  if (job.is_abandoned()) return;
   if (warpgroup == consumers) {
     deallocate_registers<24>();
     if (threadIdx.x % warpgroup_threads == 0) produce(job, first);

@@ -21,6 +21,26 @@ __device__ inline void grid_dependency_wait() {
 #endif
 }
 
+// A barrier for all the blocks of a cluster, which also orders their accesses to memory.
+__device__ inline void cluster_sync() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
+#endif
+}
+
+// The barrier in two halves, which orders no memory.
+__device__ inline void cluster_arrive_relaxed() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory");
+#endif
+}
+
+__device__ inline void cluster_wait() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("barrier.cluster.wait;" ::: "memory");
+#endif
+}
+
 // Lets a following `programmatic_dependent_launch` kernel be scheduled, so that its launch overlaps this one's work.
 __device__ inline void launch_dependents() {
 #if __CUDA_ARCH__ >= 900
