@@ -138,8 +138,8 @@ std::string scratch_path(const std::string& name) {
   return state().scratch / name;
 }
 
-void compare(const Row& row) {
-  if (!wanted(row.work)) return;
+double compare(const Row& row) {
+  if (!wanted(row.work)) return 0;
   std::vector<double> ours;
   std::vector<std::vector<double>> theirs(row.rivals.size());
   std::string path;
@@ -176,6 +176,7 @@ void compare(const Row& row) {
   fmt::print("{}{}{}\n", line, path.empty() ? "" : " | " + path, verdict.ok() ? "" : " | WRONG: " + verdict.first);
   std::fflush(stdout);
   state().json << record.dump() << '\n' << std::flush;
+  return theirs.empty() || theirs[0].empty() ? 0 : median(theirs[0]) / seconds;
 }
 
 }  // namespace gridstride::bench

@@ -35,8 +35,9 @@ struct Row {
 /// Whether the command line asks for this row, so that a suite can skip preparing it.
 bool wanted(const std::string& work);
 
-/// Times the contenders in turn, in several rounds, checks the result, and prints the row.
-void compare(const Row& row);
+/// Times the contenders in turn, in several rounds, checks the result, and prints the row. Gives the ratio to the
+/// first rival, or 0 if that did not run.
+double compare(const Row& row);
 
 /// Reports a row or a rival that cannot run here.
 void skip(const std::string& what, const std::string& why);

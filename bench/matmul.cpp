@@ -16,7 +16,13 @@ Array normal_values(Device device, const Shape& shape, int side, DType dtype) {
   static std::map<std::tuple<std::string, int, DType>, Array> pools;
   Array& pool = pools[{device.id(), side, dtype}];
   const std::int64_t count = element_count(shape);
-  if (pool.size() < count) pool = normal({count}, dtype, side).to(device);
+  if (pool.size() < count) {
+    constexpr std::int64_t period = 1 << 26;
+    const Array values = normal({std::min(count, period)}, dtype, side).to(device);
+    pool = Array::empty({(count - 1) / period + 1, values.size()}, dtype, device);
+    for (std::int64_t row = 0; row < pool.shape(0); ++row) copy(values, pool.select(0, row));
+    pool = pool.reshape({-1});
+  }
   return pool.slice(0, 0, count).reshape(shape);
 }
 
@@ -95,6 +101,7 @@ Row Product::row(const std::string& work, double bar, std::vector<Contender> riv
       const std::int64_t step = array.shape(axis) / 24 + 1;
       return array.slice(axis, (array.shape(axis) - 1) % step, array.shape(axis), step);
     };
+    if (c.ndim() > 2 && c.shape(0) > 1000) return verify_matmul(sample(a, 0), sample(b, 0), sample(c, 0));
     return verify_matmul(sample(a, -2), sample(b, -1), sample(sample(c, -2), -1));
   };
   Row row{.work = work,

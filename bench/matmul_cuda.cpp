@@ -1,52 +1,14 @@
-#include <cublas_v2.h>
 #include <fmt/core.h>
 
 #include <cmath>
-#include <stdexcept>
 
+#include "cublas.hpp"
 #include "gridstride/map.hpp"
 #include "gridstride/timing.hpp"
 #include "matmul_data.hpp"
 
 namespace gridstride::bench {
 namespace {
-
-void check(cublasStatus_t status) {
-  if (status != CUBLAS_STATUS_SUCCESS) throw std::runtime_error(cublasGetStatusString(status));
-}
-
-/// cuBLAS is column-major, so it computes the transpose: B' A'.
-void cublas_multiply(const Product& p, const Array& c, bool tf32) {
-  static auto* const handle = [] {
-    cublasHandle_t made = nullptr;
-    check(cublasCreate(&made));
-    return made;
-  }();
-  const auto by_rows = [](const Array& x) { return x.is_contiguous(); };
-  const auto operation = [&](const Array& x) { return by_rows(x) ? CUBLAS_OP_N : CUBLAS_OP_T; };
-  const auto leading = [&](const Array& x) { return static_cast<int>(x.shape(by_rows(x) ? -1 : -2)); };
-  const auto call = [&]<class T>(T one, auto single, auto batched) {
-    const T zero = 0;
-    const auto m = static_cast<int>(c.shape(-2));
-    const auto n = static_cast<int>(c.shape(-1));
-    const auto k = static_cast<int>(p.a.shape(-1));
-    if (c.ndim() == 2) {
-      return single(handle, operation(p.b), operation(p.a), n, m, k, &one, p.b.data<T>(), leading(p.b), p.a.data<T>(),
-                    leading(p.a), &zero, c.data<T>(), n);
-    }
-    return batched(handle, operation(p.b), operation(p.a), n, m, k, &one, p.b.data<T>(), leading(p.b), p.b.stride(0),
-                   p.a.data<T>(), leading(p.a), p.a.stride(0), &zero, c.data<T>(), n, c.stride(0),
-                   static_cast<int>(c.shape(0)));
-  };
-  check(cublasSetMathMode(handle, tf32 ? CUBLAS_TF32_TENSOR_OP_MATH : CUBLAS_DEFAULT_MATH));
-  check(c.dtype() == DType::f32 ? call(1.0F, cublasSgemm, cublasSgemmStridedBatched)
-                                : call(1.0, cublasDgemm, cublasDgemmStridedBatched));
-}
-
-Contender cublas(const Product& p, bool tf32 = false) {
-  const Array c = Array::empty(p.c.shape(), p.c.dtype(), p.c.device());
-  return on_device(tf32 ? "cuBLAS TF32" : "cuBLAS", c.device(), [=] { cublas_multiply(p, c, tf32); });
-}
 
 struct Case {
   std::int64_t m, n, k;
@@ -61,7 +23,7 @@ void run_cases(const std::vector<Case>& cases, DType dtype = DType::f32, bool wi
     std::string work = fmt::format("{}x{}x{} {}", s.m, s.n, s.k, s.layout);
     if (s.batches > 1) work = fmt::format("{} of {}", s.batches, work);
     if (s.precision == Precision::fma) work += " fma";
-    if (dtype == DType::f64) work += " f64";
+    if (dtype != DType::f32) work += fmt::format(" {}", to_string(dtype));
     if (!wanted(work)) continue;
     const Product product = Product::normal(Device::find("cuda"), s.m, s.n, s.k, s.layout, dtype, s.batches);
     std::vector<Contender> rivals{cublas(product)};
@@ -111,6 +73,59 @@ void f64_suite() {
     for (const char* layout : {"NN", "NT", "TN", "TT"}) cases.push_back({size, size, size, 0.95, layout});
   }
   run_cases(cases, DType::f64);
+}
+
+void half_suite() {
+  for (const DType dtype : {DType::f16, DType::bf16}) {
+    std::vector<Case> cases{{8192, 8192, 8192, 0},     {2048, 2048, 2048, 0},
+                            {1024, 1024, 1024, 0},     {8192, 3072, 768, 0, "NT"},
+                            {768, 768, 8192, 0, "TN"}, {4097, 4095, 4099, 0},
+                            {16, 8192, 8192, 0, "NT"}, {256, 256, 256, 0, "NN", Precision::automatic, 64}};
+    for (const char* layout : {"NN", "NT", "TN", "TT"}) cases.push_back({4096, 4096, 4096, 0.95, layout});
+    run_cases(cases, dtype);
+  }
+}
+
+/// A layer's weight gradient: its inputs, transposed, by the gradient of its outputs.
+void gradient_suite() {
+  std::vector<Case> cases;
+  for (const std::int64_t m : {768, 1024, 1536, 2304}) {
+    for (const std::int64_t n : {768, 1024, 1536, 2304}) {
+      if (n >= m) cases.push_back({m, n, 8192, 2.8, "TN"});
+    }
+  }
+  run_cases(cases);
+}
+
+/// Tiny products are bound by memory, so the rival is a copy that moves as many bytes.
+void batch_suite() {
+  const Device device = Device::find("cuda");
+  for (const DType dtype : {DType::f32, DType::f64}) {
+    for (const std::int64_t size : {4, 5, 7, 8, 9, 12, 16, 17, 23, 29, 32}) {
+      const std::int64_t batches = (std::int64_t{1} << 25) / (size * size);
+      const std::string work = fmt::format("{} of {}^3 {}", batches, size, to_string(dtype));
+      if (!wanted(work)) continue;
+      const Product p = Product::normal(device, size, size, size, "NN", dtype, batches);
+      const Array halves = Array::zeros({2, p.c.size() * 3 / 8 * 4}, dtype, device);
+      const auto move = [&] { copy(halves.select(0, 0), halves.select(0, 1)); };
+      compare(p.row(work, 0.7, {on_device("a copy", device, move), cublas(p)}));
+    }
+  }
+}
+
+/// a @ a.T, against a general product of the same shape.
+void gram_suite() {
+  const Device device = Device::find("cuda");
+  for (const auto& [lines, k] : {std::pair{4096, 4096}, {8192, 2048}, {2048, 8192}, {1000, 50000}}) {
+    for (const char* layout : {"NT", "TN"}) {
+      const std::string work = fmt::format("{0}x{0}x{1} {2}", lines, k, layout);
+      if (!wanted(work)) continue;
+      const Product general = Product::normal(device, lines, lines, k, layout);
+      const Product gram(general.a, general.a.transpose());
+      const auto multiply = [&] { matmul(general.a, general.b, {.out = general.c}); };
+      compare(gram.row(work, 1.6, {on_device("a general product", device, multiply), cublas(gram)}));
+    }
+  }
 }
 
 /// A linear layer, against the same product with nothing added.
@@ -229,6 +244,10 @@ void error_suite() {
 
 const Suite shapes("matmul-cuda-shapes", {"cuda"}, shapes_suite);
 const Suite f64("matmul-cuda-f64", {"cuda"}, f64_suite);
+const Suite halves("matmul-cuda-16-bit", {"cuda"}, half_suite);
+const Suite gradients("matmul-cuda-gradients", {"cuda"}, gradient_suite);
+const Suite batches("matmul-cuda-batches", {"cuda"}, batch_suite);
+const Suite grams("matmul-cuda-gram", {"cuda"}, gram_suite);
 const Suite addends("matmul-cuda-addend", {"cuda"}, addend_suite);
 const Suite sustained("matmul-cuda-sustained", {"cuda"}, sustained_suite);
 const Suite sizes("matmul-cuda-sizes", {"cuda"}, sizes_suite);

@@ -93,6 +93,22 @@ std::vector<DataKind> data_kinds() {
                        "where(abs(col - row) < 256, x, 0)"),
       from_expressions("98% zeros at random", "where(u < 0.02, x, 0)", "where(u < 0.02, x, 0)"),
       from_expressions("opposed scales along K", "x * 2.0**(col % 81 - 40)", "x * 2.0**(40 - row % 81)"),
+      from_expressions("units from 1 to 1e6 along K", "x * 1e6**(col / cols)", "x / 1e6**(row / rows)"),
+      {"a Gaussian kernel by itself",
+       [](Device device, std::int64_t size) {
+         const auto points = [&](const Shape& shape, int seed) { return random(shape, DType::f32, seed).to(device); };
+         const Array kernel = map("exp(-((p - q) / 0.02)**2)", {{"p", points({size, 1}, 1)}, {"q", points({size}, 1)}});
+         return Product(kernel, kernel);
+       }},
+      {"a Markov chain",
+       [](Device device, std::int64_t size) {
+         return Product(softmax(shaped("8 * x", device, {size, size}, 1)),
+                        softmax(shaped("8 * x", device, {size, size}, 2)));
+       }},
+      from_expressions("one NaN", "where(i == 5000, nan, x)", "x"),
+      from_expressions("a few NaNs and infinities", "where(i % 3000017 == 9, inf, where(i % 4000037 == 5, nan, x))",
+                       "where(i % 5000011 == 70, -inf, x)"),
+      from_expressions("a NaN in each row", "where(col == row * 7 % cols, nan, x)", "x"),
   };
 }
 
