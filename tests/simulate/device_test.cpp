@@ -149,6 +149,7 @@ TEST(SimulatedDevice, NamesMemoryAfterTheLineThatAllocatesIt) {
       {"cudaMalloc(&a, n); cudaMalloc(&b, n);", "buffer"},
       {"err = cudaMalloc(pointer, bytes);", "buffer"},
       {"thrust::device_vector<int> v(100);", "v"},
+      {"s = stream(); m = managed_array(9)", "buffer"},
       {"=", "buffer"},
       {"", "buffer"}};
   for (const auto& [line, name] : lines) EXPECT_EQ(sim::variable_on(line), name) << line;

@@ -92,6 +92,12 @@ def test_the_program_sees_a_gpus_errors(faults: Path) -> None:
     assert simulate("--", faults, "assertion").out == "cudaErrorAssert\n"
 
 
+def test_failed_calls_return_the_real_runtimes_statuses() -> None:
+    ran = simulate(PROGRAMS / "errors.cu")
+    assert (ran.status, ran.out) == (1, "done\n"), ran.err
+    assert sum("the copy is undefined" in finding["message"] for finding in ran.faults) == 6
+
+
 def test_options_choose_what_fails(faults: Path) -> None:
     assert simulate("--strict", "--", faults, "none").status == 0
     for warning in ("leak", "last"):
@@ -234,5 +240,6 @@ def test_a_python_script_gets_findings_on_its_lines(package: str, printed: str) 
     assert (ran.status, ran.out) == (0, printed), ran.err
     finding = simulate("--", python, PROGRAMS / script, 100).faults[0]
     assert (finding["kind"], finding["file"], finding["array"]) == ("out-of-bounds", str(PROGRAMS / script), "values")
+    assert finding["kernel"] in ("reverse", "add")
     lines = [finding["line"], *(note["line"] for note in finding["notes"])]
     assert lines == [line_marked(script, mark) for mark in ("overrun", "launch", "allocation")]

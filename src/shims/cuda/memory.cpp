@@ -63,8 +63,6 @@ Address allocate(sim::Device& device, Kind kind, std::size_t bytes) {
   return device.allocate(kind, size(bytes));
 }
 
-int the_pool = 0;
-
 }  // namespace
 
 extern "C" {
@@ -110,14 +108,18 @@ int cuMemGetAddressRange_v2(Address* first, std::size_t* bytes, Address address)
 int cuMemPrefetchAsync_v2(Address address) { GRIDSTRIDE_DRIVER(known(d, address)); }
 int cuMemAdvise_v2(Address address) { GRIDSTRIDE_DRIVER(known(d, address)); }
 
-// The simulator keeps no memory in reserve, so all pools are alike.
 int cuDeviceGetDefaultMemPool(void** pool, int device) {
-  GRIDSTRIDE_DRIVER(check_device(device), out(pool) = &the_pool);
+  GRIDSTRIDE_DRIVER(check_device(device), out(pool) = the_pool());
 }
 int cuDeviceGetMemPool(void** pool, int device) { return cuDeviceGetDefaultMemPool(pool, device); }
 int cuMemPoolCreate(void** pool) { return cuDeviceGetDefaultMemPool(pool, 0); }
 int cuMemPoolDestroy() { return 0; }
-int cuMemPoolSetAttribute() { return 0; }
+int cuMemPoolSetAttribute(void* /*pool*/, int number, const void* value) {
+  GRIDSTRIDE_DRIVER(set_pool_attribute(number, value));
+}
+int cuMemPoolGetAttribute(void* /*pool*/, int number, void* value) {
+  GRIDSTRIDE_DRIVER(get_pool_attribute(number, value));
+}
 int cuMemPoolTrimTo() { return 0; }
 
 /// Programs ask this to learn whose a pointer is, so its failure is no finding.

@@ -5,6 +5,7 @@ namespace gridstride::shims {
 namespace {
 
 using Kind = sim::Allocation::Kind;
+using Direction = sim::Copy::Direction;
 
 struct cudaPointerAttributes {
   int type;
@@ -47,14 +48,16 @@ sim::Fill fill_3d(const cudaPitchedPtr& memory, int value, Triple extent) {
   return {rows_of(memory), {size(extent.x), size(extent.y), size(extent.z)}, {static_cast<std::byte>(value)}};
 }
 
+/// The variable's side of the copy is the device's.
+int with_symbol(int kind, Direction usual) {
+  if (direction_of(kind) == usual || direction_of(kind) >= Direction::on_device) return kind;
+  throw sim::CallFailed(Status::invalid_direction, "its direction puts the variable on the host",
+                        FindingKind::wrong_memory);
+}
+
 void* in_variable(sim::Device& device, const void* symbol, std::size_t offset) {
   return pointer_to(variable_of(device, symbol).address + offset);
 }
-
-/// The simulator keeps no memory in reserve, so all pools are alike.
-int the_pool = 0;
-std::uint64_t release_threshold = 0;
-constexpr int release_threshold_attribute = 4;
 
 }  // namespace
 
@@ -134,20 +137,18 @@ int cudaStreamAttachMemAsync(void* stream, const void* pointer) {
 }
 
 int cudaDeviceGetDefaultMemPool(void** pool, int ordinal) {
-  GRIDSTRIDE_RUNTIME(check_device(ordinal), out(pool) = &the_pool);
+  GRIDSTRIDE_RUNTIME(check_device(ordinal), out(pool) = the_pool());
 }
 int cudaDeviceGetMemPool(void** pool, int ordinal) { return cudaDeviceGetDefaultMemPool(pool, ordinal); }
 int cudaMemPoolCreate(void** pool) { return cudaDeviceGetDefaultMemPool(pool, 0); }
 int cudaDeviceSetMemPool(int ordinal) { GRIDSTRIDE_RUNTIME(check_device(ordinal)); }
 int cudaMemPoolDestroy() { return 0; }
 int cudaMemPoolTrimTo() { return 0; }
-int cudaMemPoolSetAttribute(void* /*pool*/, int number, const std::uint64_t* value) {
-  GRIDSTRIDE_RUNTIME(if (number == release_threshold_attribute) release_threshold = out(value));
+int cudaMemPoolSetAttribute(void* /*pool*/, int number, const void* value) {
+  GRIDSTRIDE_RUNTIME(set_pool_attribute(number, value));
 }
-
-int cudaMemPoolGetAttribute(void* /*pool*/, int number, std::uint64_t* value) {
-  if (number != release_threshold_attribute) refuse_function("cudaMemPoolGetAttribute, but for the release threshold,");
-  GRIDSTRIDE_RUNTIME(out(value) = release_threshold);
+int cudaMemPoolGetAttribute(void* /*pool*/, int number, void* value) {
+  GRIDSTRIDE_RUNTIME(get_pool_attribute(number, value));
 }
 
 int cudaMemcpy(void* to, const void* from, std::size_t bytes, int kind) {
@@ -172,18 +173,26 @@ int cudaMemcpy3DAsync(const cudaMemcpy3DParms* parameters, void* stream) {
   GRIDSTRIDE_RUNTIME(d.copy(stream_of(d, stream), copy_of(out(parameters)), true));
 }
 int cudaMemcpyToSymbol(const void* symbol, const void* from, std::size_t bytes, std::size_t offset, int kind) {
-  GRIDSTRIDE_RUNTIME(d.copy(stream_of(d, nullptr), copy_of(in_variable(d, symbol, offset), from, bytes, kind), false));
+  GRIDSTRIDE_RUNTIME(
+      d.copy(stream_of(d, nullptr),
+             copy_of(in_variable(d, symbol, offset), from, bytes, with_symbol(kind, Direction::to_device)), false));
 }
 int cudaMemcpyToSymbolAsync(const void* symbol, const void* from, std::size_t bytes, std::size_t offset, int kind,
                             void* stream) {
-  GRIDSTRIDE_RUNTIME(d.copy(stream_of(d, stream), copy_of(in_variable(d, symbol, offset), from, bytes, kind), true));
+  GRIDSTRIDE_RUNTIME(
+      d.copy(stream_of(d, stream),
+             copy_of(in_variable(d, symbol, offset), from, bytes, with_symbol(kind, Direction::to_device)), true));
 }
 int cudaMemcpyFromSymbol(void* to, const void* symbol, std::size_t bytes, std::size_t offset, int kind) {
-  GRIDSTRIDE_RUNTIME(d.copy(stream_of(d, nullptr), copy_of(to, in_variable(d, symbol, offset), bytes, kind), false));
+  GRIDSTRIDE_RUNTIME(d.copy(stream_of(d, nullptr),
+                            copy_of(to, in_variable(d, symbol, offset), bytes, with_symbol(kind, Direction::to_host)),
+                            false));
 }
 int cudaMemcpyFromSymbolAsync(void* to, const void* symbol, std::size_t bytes, std::size_t offset, int kind,
                               void* stream) {
-  GRIDSTRIDE_RUNTIME(d.copy(stream_of(d, stream), copy_of(to, in_variable(d, symbol, offset), bytes, kind), true));
+  GRIDSTRIDE_RUNTIME(d.copy(stream_of(d, stream),
+                            copy_of(to, in_variable(d, symbol, offset), bytes, with_symbol(kind, Direction::to_host)),
+                            true));
 }
 
 int cudaMemset(void* to, int value, std::size_t bytes) {

@@ -7,6 +7,9 @@ namespace {
 
 thread_local bool null_is_per_thread = false;
 
+constexpr int release_threshold_attribute = 4;
+std::uint64_t release_threshold = 0;
+
 // Programs print these and compare them, so they are the runtime's own words.
 constexpr ErrorWords errors[] = {
     {0, "cudaSuccess", "CUDA_SUCCESS", "no error"},
@@ -116,6 +119,19 @@ std::size_t& limit(int number) {
   static std::array<std::size_t, 7> limits{kib, 8 * mib, 8 * mib, 2, 2048, 64, 0};
   if (number < 0 || number >= std::ssize(limits)) reject(Status::invalid_value, "{} is not a limit", number);
   return limits[number];
+}
+
+void* the_pool() { return &release_threshold; }
+
+void get_pool_attribute(int number, void* value) {
+  if (number != release_threshold_attribute)
+    throw sim::NotSimulated(
+        "of a pool's attributes, only the release threshold is simulated; run this program on a GPU");
+  out(static_cast<std::uint64_t*>(value)) = release_threshold;
+}
+
+void set_pool_attribute(int number, const void* value) {
+  if (number == release_threshold_attribute) release_threshold = out(static_cast<const std::uint64_t*>(value));
 }
 
 void apply(const LaunchAttribute* attributes, unsigned count, sim::KernelCall& call) {

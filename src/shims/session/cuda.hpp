@@ -29,6 +29,11 @@ void set_kernel_attribute(sim::Device& device, sim::Entry& entry, int number, in
 /// One of the limits of cudaDeviceSetLimit, none of which binds the simulator.
 std::size_t& limit(int number);
 
+/// The simulator keeps no memory in reserve, so one pool stands for all. Only its release threshold is remembered.
+void* the_pool();
+void get_pool_attribute(int number, void* value);
+void set_pool_attribute(int number, const void* value);
+
 /// cudaLaunchAttribute and CUlaunchAttribute.
 struct LaunchAttribute {
   int id;

@@ -198,7 +198,7 @@ Status run(const char* name, Body body, sim::Site site) {
   try {
     body(device);
   } catch (const sim::CallFailed& failure) {
-    device.note(failure, name);
+    device.note(failure, fmt::format("{} failed", name));
     status = failure.status;
   } catch (const sim::NotSimulated& refusal) {
     end_with_refusal(refusal.place.line != 0 ? refusal.place : *site, refusal.what());

@@ -195,11 +195,11 @@ void Device::note(ProgramFinding finding) {
   report.add(std::move(finding));
 }
 
-void Device::note(const CallFailed& failure, std::string_view call) {
+void Device::note(const CallFailed& failure, std::string_view heading) {
   ProgramFinding finding{{.kind = failure.kind, .line = caller->line, .advice = failure.advice, .array = failure.array},
                          true,
                          caller->file};
-  finding.message = fmt::format("{} failed: {}", call, failure.what());
+  finding.message = fmt::format("{}: {}", heading, failure.what());
   finding.notes = failure.notes;
   note(std::move(finding));
 }

@@ -141,7 +141,7 @@ class Device {
 
   /// Adds a finding to the report, unless it is to be ignored.
   void note(ProgramFinding finding);
-  void note(const CallFailed& failure, std::string_view call);
+  void note(const CallFailed& failure, std::string_view heading);
   /// Adds what can be said only when the program ends.
   void finish();
 
@@ -159,7 +159,7 @@ class Device {
   std::vector<Footprint> perform(const Fill& fill, Task& task);
   std::vector<Footprint> perform(const Routine& routine, Task& task);
   void validate(const KernelCall& call) const;
-  void validate(const Copy& copy) const;
+  void validate(const Copy& copy);
   Allocation* check_range(const Rows& rows, const Extent& extent, const char* role, bool must_be_known) const;
   Reached reach(const Rows& rows, const Extent& extent, const char* role, bool must_be_known);
   void check_written(const Reached& source, const Task& task, bool is_error);

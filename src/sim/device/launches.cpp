@@ -78,7 +78,7 @@ void Device::validate(const KernelCall& call) const {
     check_launch(launch.grid, launch.block, {});
   } catch (const Error& error) {
     const std::string why = error.what();
-    CallFailed failure(Status::invalid_configuration, why.substr(0, why.find(';')));
+    CallFailed failure(Status::invalid_value, why.substr(0, why.find(';')));
     failure.advice = fmt::format("{} did not run: {}", entry.name,
                                  why.find("no threads") != std::string::npos
                                      ? "round the number of blocks up, and skip the launch if there is no work"

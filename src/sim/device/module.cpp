@@ -39,12 +39,12 @@ std::string source_name(std::string_view symbol) {
   for (std::string_view rest = demangled.get(); !rest.empty(); rest.remove_prefix(1)) {
     if (constexpr std::string_view unnamed = "(anonymous namespace)"; rest.starts_with(unnamed))
       rest.remove_prefix(unnamed.size());
-    if (rest.empty() || (depth == 0 && rest[0] == '(')) break;
+    // Numba adds tags in brackets.
+    if (rest.empty() || (depth == 0 && (rest[0] == '(' || rest[0] == '['))) break;
     depth += rest[0] == '<' ? 1 : rest[0] == '>' ? -1 : 0;
     name += rest[0];
     if (depth == 0 && (rest[0] == ' ' || rest[0] == ':')) name.clear();
   }
-  name = name.substr(0, name.find('['));
   return name.size() > 48 && name.ends_with('>') ? name.substr(0, name.find('<')) + "<...>" : name;
 }
 

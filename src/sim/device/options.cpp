@@ -9,7 +9,7 @@
 namespace gridstride::sim {
 namespace {
 
-// The H100's figures were read from one. The others' are from NVIDIA's specifications.
+// From NVIDIA's specifications. The limits of a Hopper multiprocessor were checked on an H200.
 constexpr GpuModel models[] = {
     {"h100", "NVIDIA H100 (simulated)", 9, 0, 132, 2048, 32, 228 * kib, kib, 80 * gib, 50 * mib, 1980000, 2619000,
      5120},
@@ -85,8 +85,8 @@ std::optional<int> GpuModel::attribute(int number) const {
     case 87: return minor == 0 ? 2 : major == 7 ? 32 : 64;  // single-precision speed over double
     case 97: return most_shared();
     case 106: return blocks_per_multiprocessor;
-    case 108: return major >= 8 ? l2_bytes / 8 * 5 : 0;     // that can persist
-    case 109: return major >= 8 ? 128 * mib - 4 * kib : 0;  // the largest window of an access policy
+    case 108: return major >= 8 ? l2_bytes / 8 * 5 : 0;  // that can persist
+    case 109: return major >= 8 ? 128 * mib : 0;         // the largest window of an access policy
     case 111: return reserved_shared;
     default: break;
   }

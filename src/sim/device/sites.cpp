@@ -75,6 +75,7 @@ std::string variable_on(std::string_view line) {
     const std::size_t address = line.find('&', call);
     return address < line.find(',', call) && allocation_from(call + 1) == none ? name_from(address + 1) : "buffer";
   }
+  if (line.find('(', line.find(';')) != none) return "buffer";
   // What is assigned to, or else declared with arguments.
   const std::size_t end = line.find_first_of("=(");
   const std::string_view before = line.substr(0, end == none ? 0 : line.find_last_not_of(' ', end - 1) + 1);

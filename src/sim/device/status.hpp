@@ -14,7 +14,6 @@ enum class Status : int {
   success = 0,
   invalid_value = 1,
   out_of_memory = 2,
-  invalid_configuration = 9,
   invalid_pitch = 12,
   invalid_symbol = 13,
   invalid_direction = 21,

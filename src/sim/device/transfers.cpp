@@ -31,15 +31,14 @@ void for_rows(const Extent& extent, const Rows& to, const Rows& from, Visit visi
   }
 }
 
-[[noreturn]] void reject_about(const Allocation* allocation, FindingKind kind, const std::string& why,
-                               std::string advice) {
+CallFailed failure_about(const Allocation* allocation, FindingKind kind, const std::string& why, std::string advice) {
   CallFailed failure(Status::invalid_value, why, kind);
   failure.advice = std::move(advice);
   if (allocation != nullptr) {
     failure.array = allocation->name();
     failure.notes = allocation->history();
   }
-  throw failure;
+  return failure;
 }
 
 bool is_device_only(const Allocation* allocation) { return allocation != nullptr && !allocation->is_on_host(); }
@@ -83,33 +82,34 @@ Allocation* Device::check_range(const Rows& rows, const Extent& extent, const ch
   if (allocation == nullptr) {
     if (rows.address == 0) reject(Status::invalid_value, "the {} is a null pointer", role);
     if (allocator.is_reserved(rows.address) || !is_mapped(rows.address, 1))
-      reject_about(nullptr, FindingKind::out_of_bounds,
-                   fmt::format("the {}, {:#x}, leads to no memory", role, rows.address),
-                   "check that the pointer was set");
+      throw failure_about(nullptr, FindingKind::out_of_bounds,
+                          fmt::format("the {}, {:#x}, leads to no memory", role, rows.address),
+                          "check that the pointer was set");
     if (must_be_known)
-      reject_about(nullptr, FindingKind::wrong_memory, fmt::format("the {} is the host's memory", role),
-                   "pass a pointer to device memory");
+      throw failure_about(nullptr, FindingKind::wrong_memory, fmt::format("the {} is the host's memory", role),
+                          "pass a pointer to device memory");
     if (!is_mapped(rows.address, span))
-      reject_about(nullptr, FindingKind::out_of_bounds,
-                   fmt::format("the host has fewer than {} at the {}", format_bytes(span), role), "check the size");
+      throw failure_about(nullptr, FindingKind::out_of_bounds,
+                          fmt::format("the host has fewer than {} at the {}", format_bytes(span), role),
+                          "check the size");
     return nullptr;
   }
   const std::string& name = allocation->name();
   if (allocation->is_freed) {
-    reject_about(allocation, FindingKind::use_after_free, fmt::format("the {}, {}, has been freed", role, name),
-                 "free the memory after its last use");
+    throw failure_about(allocation, FindingKind::use_after_free, fmt::format("the {}, {}, has been freed", role, name),
+                        "free the memory after its last use");
   }
   const auto offset = static_cast<std::int64_t>(rows.address - allocation->address);
   if (offset < 0) {
-    reject_about(allocation, FindingKind::out_of_bounds,
-                 fmt::format("the {} starts {} before {}", role, count_of(-offset, "byte"), name),
-                 "check the offset that is added to the pointer");
+    throw failure_about(allocation, FindingKind::out_of_bounds,
+                        fmt::format("the {} starts {} before {}", role, count_of(-offset, "byte"), name),
+                        "check the offset that is added to the pointer");
   }
   if (offset + span > allocation->bytes) {
-    reject_about(allocation, FindingKind::out_of_bounds,
-                 fmt::format("it reaches byte {} of the {}, {}, which has {}", offset + span - 1, role, name,
-                             count_of(allocation->bytes, "byte")),
-                 "sizes are in bytes: check this one, and the allocation's");
+    throw failure_about(allocation, FindingKind::out_of_bounds,
+                        fmt::format("it reaches byte {} of the {}, {}, which has {}", offset + span - 1, role, name,
+                                    count_of(allocation->bytes, "byte")),
+                        "sizes are in bytes: check this one, and the allocation's");
   }
   return allocation;
 }
@@ -125,7 +125,7 @@ Device::Reached Device::reach(const Rows& rows, const Extent& extent, const char
   return {allocation, allocation->data + first, normalised(std::move(runs))};
 }
 
-void Device::validate(const Copy& copy) const {
+void Device::validate(const Copy& copy) {
   if (copy.extent.is_empty()) return;
   for (const Rows& rows : {copy.to, copy.from}) {
     if (copy.extent.height > 1 && rows.pitch < copy.extent.width)
@@ -137,17 +137,20 @@ void Device::validate(const Copy& copy) const {
   const bool from_device = copy.direction == Direction::to_host || copy.direction == Direction::on_device;
   const Allocation* const to = allocator.near(copy.to.address);
   const Allocation* const from = allocator.near(copy.from.address);
-  const auto contradicts = [](const Allocation* side, Address address, bool said_device) {
-    return said_device ? side == nullptr && is_mapped(address, 1) : is_device_only(side);
-  };
-  if (!contradicts(to, copy.to.address, to_device) && !contradicts(from, copy.from.address, from_device)) return;
+  // A GPU fails the copy if a side that should be the device's is pageable. It lets the opposite mistake pass.
+  const bool fails = (to_device && to == nullptr && is_mapped(copy.to.address, 1)) ||
+                     (from_device && from == nullptr && is_mapped(copy.from.address, 1));
+  if (!fails && (to_device || !is_device_only(to)) && (from_device || !is_device_only(from))) return;
   const auto side = [](bool is_device) { return is_device ? "device" : "host"; };
   const bool is_reversed = is_device_only(to) == from_device && is_device_only(from) == to_device;
-  reject_about(is_device_only(from) ? from : to, FindingKind::wrong_memory,
-               fmt::format("its direction is from the {} to the {}, but its pointers are from the {} to the {}",
-                           side(from_device), side(to_device), side(is_device_only(from)), side(is_device_only(to))),
-               is_reversed ? "the destination comes first: swap the pointers, or the direction"
-                           : "check both pointers, and the direction");
+  const CallFailed failure = failure_about(
+      is_device_only(from) ? from : to, FindingKind::wrong_memory,
+      fmt::format("its direction is from the {} to the {}, but its pointers are from the {} to the {}",
+                  side(from_device), side(to_device), side(is_device_only(from)), side(is_device_only(to))),
+      is_reversed ? "the destination comes first: swap the pointers, or the direction"
+                  : "check both pointers, and the direction");
+  if (fails) throw CallFailed(failure);
+  note(failure, "the copy is undefined");
 }
 
 void Device::copy(Stream& stream, const Copy& copy, bool is_async) {

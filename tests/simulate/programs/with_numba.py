@@ -15,4 +15,5 @@ def reverse(values):
 
 values = cuda.to_device(np.arange(int(sys.argv[1]), dtype=np.float32))  # allocation
 reverse[2, 64](values)  # launch
+reverse[1, 64](np.zeros(64, np.float32))
 print(values.copy_to_host()[[0, 99]])
