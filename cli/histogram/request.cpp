@@ -59,6 +59,7 @@ std::size_t use_for(std::size_t dimension, std::size_t dimensions, std::size_t u
 /// Expressions of positions alone take their shape from the arrays, so then all are kept.
 void drop_unused_arrays(StreamedSamples& samples) {
   std::vector<NamedArray> no_values;
+  no_values.reserve(samples.inputs.size());
   for (const auto& [name, array] : samples.inputs) no_values.push_back({name, Array::empty({0, 1}, array.dtype())});
   std::vector<std::string> used;
   for (const std::string& text : samples.expressions) {
@@ -94,6 +95,20 @@ void HistogramRequest::add_to(Command& command) {
   reader.add_to(command);
 }
 
+void HistogramRequest::prepare_reader() {
+  std::vector<std::string> names = sources;
+  for (std::string& word : names) word = word.substr(0, word.find('='));
+  if (!expressions.empty()) reader.expect_names(names);
+  if (bincount && expressions.empty()) reader.read_text_as(DType::i64, TableOptions::Cast::exact);
+}
+
+StreamedArray HistogramRequest::open_weights(const std::string& word, const std::string& source) {
+  const bool is_column = !names_array(word) && !reader.columns().empty();
+  return StreamedArray::opened_by([this, word, source, is_column] {
+    return is_column ? reader.open_columns(source, {word}) : reader.open_columns(word, {});
+  });
+}
+
 std::vector<StreamedSamples> HistogramRequest::open_inputs() {
   if (sources.empty() && (expressions.empty() || weights.empty()))
     refuse("name an array to count, such as data.npy or random:u8:1e6");
@@ -105,11 +120,7 @@ std::vector<StreamedSamples> HistogramRequest::open_inputs() {
                         : fmt::format("give --weights once for each of the {} arrays", sources.size()));
   }
 
-  std::vector<std::string> names = sources;
-  for (std::string& word : names) word = word.substr(0, word.find('='));
-  if (!expressions.empty()) reader.expect_names(names);
-  if (bincount && expressions.empty()) reader.read_text_as(DType::i64, TableOptions::Cast::exact);
-
+  prepare_reader();
   const bool any_order = !side_by_side && weights.empty() && axis.empty();
   const auto order = any_order ? ChunkReader::Order::any : ChunkReader::Order::row_major;
   for (std::size_t k = 0; k < inputs.size(); ++k) {
@@ -133,13 +144,7 @@ std::vector<StreamedSamples> HistogramRequest::open_inputs() {
       refuse(fmt::format("--joint needs several arrays, or a table with a column for each dimension; {} is one list",
                          source));
     }
-    if (!weights.empty()) {
-      const std::string word = weights[k];
-      const bool is_column = !names_array(word) && !reader.columns().empty();
-      input.weights = StreamedArray::opened_by([this, word, source, is_column] {
-        return is_column ? reader.open_columns(source, {word}) : reader.open_columns(word, {});
-      });
-    }
+    if (!weights.empty()) input.weights = open_weights(weights[k], source);
     if (k >= most_open_inputs) std::ranges::for_each(input.arrays(), &StreamedArray::close);
   }
   return inputs;

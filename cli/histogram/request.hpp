@@ -34,6 +34,11 @@ struct HistogramRequest {
 
   /// The files of the values and the weights.
   std::vector<std::string> files() const;
+
+ private:
+  void prepare_reader();
+  /// `word` is an array, or a column of the table `source`.
+  StreamedArray open_weights(const std::string& word, const std::string& source);
 };
 
 }  // namespace gridstride::cli

@@ -57,6 +57,7 @@ struct Reading {
 
 /// Whether a row's numbers are such as head columns: years, or three or more integers that rise in even steps.
 bool numbers_resemble_names(const Record& record, const Row& row) {
+  if (row.cells.size() < 2) return false;
   std::vector<std::int64_t> numbers;
   for (std::size_t i = 0; i < row.cells.size(); ++i) {
     if (row.cells[i] != CellKind::number) continue;
@@ -65,7 +66,7 @@ bool numbers_resemble_names(const Record& record, const Row& row) {
     if (std::from_chars(cell.begin(), cell.end(), number) != std::from_chars_result{cell.end(), {}}) return false;
     numbers.push_back(number);
   }
-  if (numbers.empty() || row.cells.size() < 2) return false;
+  if (numbers.empty()) return false;
   const auto is_year = [](std::int64_t number) { return number >= 1900 && number <= 2100; };
   if (std::all_of(numbers.begin(), numbers.end(), is_year)) return true;
   const auto is_uneven = [&](std::int64_t a, std::int64_t b) { return b <= a || b - a != numbers[1] - numbers[0]; };

@@ -75,36 +75,7 @@ class TableReader {
   Table read() {
     GrowingBuffer values(input_);
     const std::int64_t row_bytes = std::ssize(columns_) * size_of(DType::f64);
-    RecordReader records(input_, layout_.delimiter, options_.skip_lines);
-    const auto add_row = [&](const auto& value_in) {
-      std::int64_t position = values.size() / size_of(DType::f64);
-      auto* row = static_cast<double*>(values.extend(row_bytes));
-      for (const std::int64_t column : columns_) {
-        *row = value_in(column, position);
-        if (integers_.checks_values()) check_held(*row, position, records.line(), column);
-        ++row, ++position;
-      }
-    };
-    std::vector<double> plain(layout_.width);
-    while (const Record* record = records.next()) {
-      if (record->is_comment) {
-        if (record->is_tag && is_row_in_comment(*record)) commented_.add(record->line);
-      } else if (record->line < layout_.first_data_line) {
-        records.take_empty_rows();
-      } else if (layout_.width > 1 && record->filled() == 0) {
-        empty_.add(record->line);
-      } else {
-        if (!fits(*record)) fail_ragged(*record);
-        // Spreadsheets pad a table with empty rows, but inside it one may be pandas' row of NaNs.
-        const Tally empty = records.take_empty_rows();
-        if (values.size() > 0 || (layout_.header_line > 0 && !headers_[0].back().empty()))
-          empty_.add(empty.first_line, empty.count);
-        if (is_total(record->cells[0])) totals_.add(record->line);
-        add_row([&](std::int64_t column, std::int64_t position) { return value_of(*record, column, position); });
-        while (records.next_plain(plain, decimal_.fixed_mark()))
-          add_row([&](std::int64_t column, std::int64_t) { return plain[column]; });
-      }
-    }
+    read_rows(values);
     report_doubts();
 
     const std::int64_t rows = values.size() / row_bytes;
@@ -127,6 +98,53 @@ class TableReader {
 
  private:
   bool fits(const Record& record) const { return io::fits(std::ssize(record.cells), record.filled(), layout_.width); }
+
+  void read_rows(GrowingBuffer& values) {
+    RecordReader records(input_, layout_.delimiter, options_.skip_lines);
+    std::vector<double> plain(layout_.width);
+    while (const Record* record = records.next()) {
+      if (record->is_comment) {
+        if (record->is_tag && is_row_in_comment(*record)) commented_.add(record->line);
+      } else if (record->line < layout_.first_data_line) {
+        records.take_empty_rows();
+      } else if (layout_.width > 1 && record->filled() == 0) {
+        empty_.add(record->line);
+      } else {
+        if (!fits(*record)) fail_ragged(*record);
+        // Spreadsheets pad a table with empty rows, but inside it one may be pandas' row of NaNs.
+        const Tally empty = records.take_empty_rows();
+        if (values.size() > 0 || (layout_.header_line > 0 && !headers_[0].back().empty()))
+          empty_.add(empty.first_line, empty.count);
+        if (is_total(record->cells[0])) totals_.add(record->line);
+        add_row(*record, values);
+        add_plain_rows(records, plain, values);
+      }
+    }
+  }
+
+  void add_row(const Record& record, GrowingBuffer& values) {
+    std::int64_t position = values.size() / size_of(DType::f64);
+    auto* value = static_cast<double*>(values.extend(std::ssize(columns_) * size_of(DType::f64)));
+    for (const std::int64_t column : columns_) {
+      *value = value_of(record, column, position);
+      if (integers_.checks_values()) check_held(*value, position, record.line, column);
+      ++value, ++position;
+    }
+  }
+
+  /// Takes the lines that follow, for as long as they are nothing but plain numbers. `plain` is room for one.
+  void add_plain_rows(RecordReader& records, std::span<double> plain, GrowingBuffer& values) {
+    const std::span<const std::int64_t> columns = columns_;
+    const std::optional<char> mark = decimal_.fixed_mark();
+    const bool checks_values = integers_.checks_values();
+    while (records.next_plain(plain, mark)) {
+      auto* value = static_cast<double*>(values.extend(std::ssize(columns) * size_of(DType::f64)));
+      for (const std::int64_t column : columns) *value++ = plain[column];
+      if (!checks_values) continue;
+      std::int64_t position = values.size() / size_of(DType::f64) - std::ssize(columns);
+      for (const std::int64_t column : columns) check_held(plain[column], position++, records.line(), column);
+    }
+  }
 
   /// Takes the names and the decimal mark from the first lines.
   void study(Input sample) {
