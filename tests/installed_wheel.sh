@@ -6,7 +6,7 @@ checkout=$(realpath "$(dirname "$0")/..")
 home=$(mktemp -d)
 trap 'rm -rf "$home"' EXIT
 cd "$home"
-unset PYTHONPATH LD_LIBRARY_PATH
+unset PYTHONPATH LD_LIBRARY_PATH CUDA_HOME CUDA_PATH
 export GRIDSTRIDE_CACHE_DIR=$home/cache
 
 python3 -m venv env
