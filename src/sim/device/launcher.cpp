@@ -29,6 +29,19 @@ class ProgressWatch final : public Observer {
   std::int64_t done_ = 0;
 };
 
+/// Only a cooperative launch has the workspace through which a grid synchronises. On a GPU, any other traps there.
+class GridSyncCheck final : public Observer {
+ public:
+  void accessed(const Access& access) override {
+    Machine& machine = access.warp.machine;
+    if (access.region != machine.code.grid_sync_region) return;
+    machine.halt(access.warp, {.kind = FindingKind::api_error,
+                               .line = access.line,
+                               .message = "the grid synchronises, but the launch is not cooperative",
+                               .advice = "launch the kernel with cudaLaunchCooperativeKernel"});
+  }
+};
+
 /// The checks word a line by its number, which here holds the file too.
 std::string with_lines_named(std::string text, const Module& module, std::string_view file) {
   constexpr std::string_view mark = "line ";
@@ -82,6 +95,7 @@ Status fault_of(const Finding& finding) {
     case FindingKind::wrong_memory: return Status::illegal_address;
     case FindingKind::out_of_bounds: return finding.array.empty() ? Status::illegal_address : Status::success;
     case FindingKind::misaligned: return Status::misaligned_address;
+    case FindingKind::api_error: return Status::launch_failed;
     case FindingKind::timeout: return Status::launch_timeout;
     case FindingKind::assertion:
       return finding.message.starts_with("assertion") ? Status::assertion : Status::launch_failed;
@@ -105,9 +119,11 @@ Effect run_kernel(const KernelCall& call, Allocator& allocator, Hazards& hazards
                   options.checks == Checks::none ? Machine::Mode::count : Machine::Mode::check);
 
   ProgressWatch watch(call, progress);
+  GridSyncCheck grid_sync;
   std::optional<RaceCheck> races;
   std::optional<Traffic> traffic;
   machine.observers = {&reach};
+  if (!call.is_cooperative && entry.code().grid_sync_region != 0) machine.observers.push_back(&grid_sync);
   if (progress) machine.observers.push_back(&watch);
   if (options.checks == Checks::all) machine.observers.push_back(&races.emplace(machine));
   // Unoptimised code says nothing about speed.

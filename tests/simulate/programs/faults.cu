@@ -1,4 +1,6 @@
 // Each case has one fault, on the line that is marked with its name and the kind of finding.
+#include <cooperative_groups.h>
+
 #include <cstdio>
 #include <cstdlib>
 #include <cassert>
@@ -21,6 +23,7 @@ __global__ void spin(volatile int* v) {
   while (v[0] == 0) {}
 }
 __global__ void grow(int** v) { *v = static_cast<int*>(malloc(4)); }
+__global__ void meet() { cooperative_groups::this_grid().sync(); }  // grid_sync:api-error
 __constant__ int table[4];
 
 int main(int, char** words) {
@@ -62,6 +65,7 @@ int main(int, char** words) {
   if (name == "dereference") device[3] = 1;  // dereference:wrong-memory
   if (name == "stale") cudaFree(managed), managed[0] = 1;  // stale:use-after-free
   if (name == "block") fill<<<1, 2048>>>(device, 1);  // block:api-error
+  if (name == "grid_sync") meet<<<2, 32>>>();
   if (name == "shared") fill<<<1, 1, 50000>>>(device, 1);  // shared:api-error
   if (name == "huge") cudaMalloc(reinterpret_cast<void**>(host), size_t{1} << 50);  // huge:api-error
   if (name == "destroyed") cudaStreamDestroy(a), fill<<<1, 1, 0, a>>>(device, 1);  // destroyed:api-error
