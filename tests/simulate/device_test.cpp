@@ -23,6 +23,7 @@ constexpr const char* increment_ptx = R"(
   .reg .b32 %r<3>;
   .reg .b64 %rd<3>;
   .loc 1 7 0
+  griddepcontrol.wait;
   ld.param.u64 %rd0, [pointer];
   mov.u32 %r0, %tid.x;
   mad.wide.u32 %rd1, %r0, 4, %rd0;

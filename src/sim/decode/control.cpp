@@ -167,6 +167,8 @@ constexpr std::pair<std::string_view, void (*)(Decoder&)> rules[] = {
     {"brkpt", [](Decoder& d) { d.emit(trap); }},
     // Nothing here is timed, and PTX lets a sleep last no time at all.
     {"nanosleep", [](Decoder&) {}},
+    // A launch never starts before the one that it depends on has ended.
+    {"griddepcontrol", [](Decoder& d) { d.opcode.choose({"wait", "launch_dependents"}); }},
     {"", [](Decoder& d) { d.opcode.choose({"branchtargets"}); }},
 };
 
