@@ -25,6 +25,7 @@ std::vector<Listing> commands() {
       {"explain", "Find a kernel's faults and slow spots, line by line, with no GPU", define_explain},
       {"simulate", "Run a whole CUDA, OpenCL or Python program with no GPU, and find its faults", define_simulate},
       {"matmul", "Multiply matrices", define_matmul},
+      {"accelerate", "Run any program with its cuBLAS products sent to gridstride", define_accelerate},
       {"histogram", "Count values in bins: by channel, weighted, jointly, or of an expression", define_histogram},
       {"convert", "Write an array in another file format", define_convert},
       {"show", "Describe an array, and preview it in the terminal", define_show},

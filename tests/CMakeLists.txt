@@ -50,6 +50,8 @@ add_test(NAME outside-interop COMMAND build/venv/bin/python -m pytest tests/inte
   WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 add_test(NAME outside-simulate COMMAND build/venv/bin/python -m pytest tests/simulate
   WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+add_test(NAME outside-accelerate COMMAND build/venv/bin/python -m pytest tests/accelerate
+  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 add_test(NAME outside-docs COMMAND build/venv/bin/python -m pytest tests/docs WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 set_tests_properties(outside-docs outside-simulate PROPERTIES
   ENVIRONMENT GRIDSTRIDE_CACHE_DIR=${PROJECT_BINARY_DIR}/kernel-cache)

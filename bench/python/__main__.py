@@ -17,6 +17,8 @@ SUITES = {
     "python-cuda-large": ("on_cuda", "large", ("torch", "cupy")),
     "python-training": ("training", "steps", ("torch",)),
     "python-routing": ("training", "routing", ("torch",)),
+    "python-accelerate-cpp": ("accelerated", "cpp_program", ("torch",)),
+    "python-accelerate-torch": ("accelerated", "python_program", ("torch", "cupy")),
 }
 
 

@@ -2,49 +2,18 @@
 
 import copy
 import statistics
-import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import torch
 from harness import Bench, agree, host_clock
-from torch import nn
+from models import MODELS, trainer
 
 import gridstride as gs
 from gridstride.torch import accelerate
 
 STEPS = 12
-
-
-def _transformer(width: int, layers: int) -> Any:
-    layer = nn.TransformerEncoderLayer(width, width // 64, 4 * width, 0.0, "gelu", batch_first=True, norm_first=True)
-    return nn.TransformerEncoder(layer, layers, enable_nested_tensor=False)
-
-
-def _perceptron(width: int, layers: int) -> Any:
-    return nn.Sequential(*[part for _ in range(layers) for part in (nn.Linear(width, width), nn.GELU())])
-
-
-MODELS: dict[str, tuple[Callable[[], Any], tuple[int, ...]]] = {
-    "transformer, 12 layers of 768, 16 x 512 tokens": (lambda: _transformer(768, 12), (16, 512, 768)),
-    "perceptron, 4 layers of 4096, batch 4096": (lambda: _perceptron(4096, 4), (4096, 4096)),
-    "perceptron, 4 layers of 128, batch 128": (lambda: _perceptron(128, 4), (128, 128)),
-}
-
-
-def _trainer(model: Any, x: Any, y: Any) -> Callable[[], tuple[float, float]]:
-    optimizer = torch.optim.AdamW(model.parameters(), 1e-4, fused=True)
-
-    def step() -> tuple[float, float]:
-        start = time.perf_counter()
-        optimizer.zero_grad()
-        loss = nn.functional.mse_loss(model(x), y)
-        loss.backward()
-        optimizer.step()
-        return loss.item(), time.perf_counter() - start
-
-    return step
 
 
 def steps(bench: Bench) -> None:
@@ -54,7 +23,7 @@ def steps(bench: Bench) -> None:
         torch.manual_seed(0)
         with torch.device("cuda"):
             model, (x, y) = make(), torch.randn(2, *shape)
-        plain, routed = _trainer(copy.deepcopy(model), x, y), _trainer(model, x, y)
+        plain, routed = trainer(copy.deepcopy(model), x, y), trainer(model, x, y)
         theirs, ours = [], []
         for _ in range(2):
             theirs += [plain() for _ in range(STEPS // 2)]

@@ -70,6 +70,7 @@ struct Listing {
 /// Runs the command that the words name. Throws on a mistake in them.
 Status parse_and_run(const std::vector<Listing>& commands, int count, char** words);
 
+Action define_accelerate(Command& command);
 Action define_convert(Command& command);
 Action define_show(Command& command);
 Action define_run(Command& command);

@@ -1,7 +1,8 @@
+#include "ops/matmul/estimates.hpp"
+
 #include <algorithm>
 
 #include "core/architectures.hpp"
-#include "gridstride/matmul.hpp"
 
 namespace gridstride {
 
@@ -32,6 +33,14 @@ bool is_faster_than_vendor(const MatmulSize& size, const GpuArchitecture& gpu) {
   }
   // Elsewhere only three FP16 products can beat one in FP32.
   return k >= 256 && m * n >= 96 * (m + n) && nvidia_architecture(arch).gains_from_halves();
+}
+
+// At an H100's rates, and for a product that is only twice as fast.
+double seconds_saved_over_vendor(const MatmulSize& size, const GpuArchitecture& gpu, double extra_bytes) {
+  if (!is_faster_than_vendor(size, gpu)) return 0;
+  const double vendor_seconds = static_cast<double>(size.batches) * static_cast<double>(size.m) *
+                                static_cast<double>(size.n) * static_cast<double>(size.k) / 26e12;
+  return vendor_seconds / 2 - extra_bytes / 3e12;
 }
 
 }  // namespace gridstride

@@ -8,6 +8,7 @@
 #include "backends/plans/matmul.hpp"
 #include "core/fail.hpp"
 #include "core/layout.hpp"
+#include "ops/matmul/blocks.hpp"
 #include "ops/matmul/complex.hpp"
 #include "ops/matmul/transposes.hpp"
 
@@ -217,8 +218,8 @@ Array matmul(const Array& a, const Array& b, const MatmulOptions& options) {
   };
   Array left = operand(a);
   Array right = are_transposes(a, b) && a.is_conjugated() == b.is_conjugated() ? left.transpose() : operand(b);
-  const bool in_place =
-      result.dtype() == working && !(options.out && (result.overlaps(left) || result.overlaps(right)));
+  const bool in_place = result.dtype() == working &&
+                        !(options.out && (may_share_elements(result, left) || may_share_elements(result, right)));
   const Array sums = in_place ? result : queue.empty(shape, working);
   Array addend = placed_addend(sums, in_place, options);
 

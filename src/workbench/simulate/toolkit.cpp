@@ -10,6 +10,7 @@
 #include "core/disk_cache.hpp"
 #include "core/embedded.hpp"
 #include "core/fail.hpp"
+#include "core/library_folder.hpp"
 #include "gridstride/settings.hpp"
 #include "gridstride/simulate.hpp"
 
@@ -28,12 +29,6 @@ struct Wrapper {
 constexpr Wrapper wrappers[] = {{"cuda_runtime.h", "cuda_runtime.h"},
                                 {"host_runtime.h", "crt/host_runtime.h"},
                                 {"tuning_transform.h", "cub/device/dispatch/tuning/tuning_transform.cuh"}};
-
-fs::path library_folder() {
-  Dl_info symbol{};
-  dladdr(reinterpret_cast<void*>(&shims_folder), &symbol);
-  return fs::canonical(symbol.dli_fname).parent_path();
-}
 
 /// The stand-in runtime has the structures of CUDA 13, which differ from those before.
 bool is_cuda_13(const fs::path& nvcc) {

@@ -94,6 +94,7 @@ Precompiled precompile_matmul(const PrecompileOptions& options) {
     for (const DType input : options.dtypes) {
       const DType type = cuda::working_type(input, gpu);
       if (!seen.emplace(gpu.arch, type).second) continue;
+      if (type == DType::f32) builds.emplace_back(cuda::matrix_add_program(), gpu.arch);
       for (auto& [key, program] : cuda::matmul_programs(type, gpu)) builds.emplace_back(std::move(program), gpu.arch);
     }
   }

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "backends/cuda/runtime/api.hpp"
+#include "core/attempt.hpp"
 #include "core/disk_cache.hpp"
 #include "core/fail.hpp"
 
@@ -88,13 +89,14 @@ std::string build(const Program& program, int arch) {
       .options = {"-arch=" + target_for(arch), "-std=c++20", "--fmad=false", "-default-device"}};
   std::string settings = fmt::format("{} {}.{}", compiler().library, compiler().major, compiler().minor);
   for (const std::string& option : request.options) settings += " " + option;
-  return CacheEntry({request.source, settings}).read_or_build([&] {
+  const Attempt::Compile run = [&] {
     Compiled compiled = compile(request);
     if (!compiled.succeeded) {
       fail(ErrorKind::compile, "nvrtcCompileProgram failed on {} for sm_{}:\n{}", program.file, arch, compiled.log);
     }
     return std::move(compiled.cubin.empty() ? compiled.ptx : compiled.cubin);
-  });
+  };
+  return CacheEntry({request.source, settings}).read_or_build([&] { return Attempt::compile(run); });
 }
 
 }  // namespace gridstride::cuda

@@ -3,6 +3,7 @@
 #include "backends/cuda/runtime/capture.hpp"
 #include "backends/cuda/runtime/compiler.hpp"
 #include "backends/cuda/runtime/runtime.hpp"
+#include "core/attempt.hpp"
 #include "core/trace.hpp"
 
 namespace gridstride::cuda {
@@ -94,6 +95,7 @@ void launch(const Queue& queue, Function function, const Launch& shape, const Ar
   }
   if (shape.cooperative) attributes[config.numAttrs++] = {CU_LAUNCH_ATTRIBUTE_COOPERATIVE, {1}};
   driver().cuLaunchKernelEx(&config, function.handle, values.data(), nullptr);
+  Attempt::note_launch();
 }
 
 int blocks_per_multiprocessor(Device device, Function function, std::int64_t threads, std::int64_t shared_bytes) {
