@@ -52,6 +52,11 @@ int main() {
   }
   std::printf("C++ cublasSgemm, 4096 cubed\t%g\t%g\n", seconds, std::sqrt(errors / values));
 
+  for (const int k : {4096, 512}) {
+    const auto syrk = [&] { cublasSsyrk(handle, CUBLAS_FILL_MODE_LOWER, CUBLAS_OP_N, n, k, &one, a, n, &one, c, n); };
+    std::printf("C++ cublasSsyrk, 4096 x %d\t%g\t0\n", k, median_seconds(3, syrk));
+  }
+
   // With no rows cuBLAS returns at once, so the difference between two runs is the cost of passing a call on.
   std::printf("host time, an empty cublasSgemm\t%g\t0\n", median_seconds(20000, [&] { sgemm(0); }));
   cublasLtMatmulDesc_t product;

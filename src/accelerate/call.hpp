@@ -47,8 +47,8 @@ struct Call {
 };
 
 struct Outcome {
-  bool is_done = false;  ///< or else nothing of the caller's has changed, and the call is cuBLAS's
-  Status status = success;
+  bool is_done;  ///< or else nothing of the caller's has changed, and the call is cuBLAS's
+  Status status;
 };
 
 namespace reason {

@@ -151,7 +151,7 @@ bool Router::attempt(const Call& product) {
 
 gridstride::accelerate::Outcome gridstride_accelerate_route(const gridstride::accelerate::Call* call) noexcept {
   using namespace gridstride::accelerate;
-  Outcome outcome;
+  Outcome outcome{};
   try {
     std::string why_left;
     outcome = route(*call, why_left);

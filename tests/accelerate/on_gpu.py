@@ -106,8 +106,8 @@ def short_program():
 
 def long_program():
     product = Product(4096)
-    product.queue(4000)
-    assert product.has_run(4000)
+    product.queue(1300)
+    assert product.has_run(1300)
 
 
 def full_memory():

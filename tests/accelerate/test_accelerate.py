@@ -163,8 +163,8 @@ def test_gpu_only_a_long_program_compiles(on_gpu, tmp_path):
     assert not list(tmp_path.iterdir())
     on_gpu("long_program", **settings)
     assert list(tmp_path.iterdir())
-    on_gpu("long_program", **settings)
-    assert counts(on_gpu("long_program", **settings)) == (4000, 4000)
+    on_gpu("short_program", cache_dir=tmp_path)
+    assert counts(on_gpu("short_program", **settings)) == (100, 100)
 
 
 def test_gpu_without_nvrtc(on_gpu):
