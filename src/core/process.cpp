@@ -8,10 +8,12 @@
 #include <unistd.h>
 
 #include <array>
+#include <atomic>
 #include <charconv>
 #include <csignal>
 #include <cstring>
 #include <thread>
+#include <utility>
 
 #include "core/fail.hpp"
 #include "core/interrupt.hpp"
@@ -87,20 +89,30 @@ pid_t spawn(Start& start) {
   return child;
 }
 
+/// The process groups of the programs that are running. A signal handler reads them.
+constinit std::array<std::atomic<pid_t>, 256> running{};
+
+void replace_running(pid_t old_id, pid_t new_id) {
+  for (std::atomic<pid_t>& entry : running) {
+    if (pid_t expected = old_id; entry.compare_exchange_strong(expected, new_id)) return;
+  }
+}
+
 /// Kills a program that has not ended by itself, with any that it started.
 class Child {
  public:
-  explicit Child(pid_t id) : id_(id) {}
+  explicit Child(pid_t id) : id_(std::max(id, 0)) { replace_running(0, id_); }
   ~Child() {
     if (id_ <= 0) return;
     kill(-id_, SIGKILL);
+    replace_running(id_, 0);
     TEMP_FAILURE_RETRY(waitpid(id_, nullptr, 0));
   }
   Child(const Child&) = delete;
   Child& operator=(const Child&) = delete;
 
   bool has_ended(int& status) {
-    if (waitpid(id_, &status, WNOHANG) != 0) id_ = 0;
+    if (waitpid(id_, &status, WNOHANG) != 0) replace_running(std::exchange(id_, 0), 0);
     return id_ == 0;
   }
 
@@ -126,6 +138,12 @@ void fail_compile_time_limit(std::string_view file) {
        "compiling {} was stopped after {} s; look for a template, a macro or an unrolled loop that expands without "
        "end, or raise GRIDSTRIDE_COMPILE_TIMEOUT",
        file, compile_time_limit());
+}
+
+void kill_running_programs() noexcept {
+  for (const pid_t group : running) {
+    if (group > 0) kill(-group, SIGKILL);
+  }
 }
 
 ProgramResult run_program(std::vector<std::string> words, std::string_view input, double seconds) {

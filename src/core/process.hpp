@@ -24,4 +24,8 @@ struct ProgramResult {
 /// `check_interrupt` throws, or when this process ends, however that happens.
 ProgramResult run_program(std::vector<std::string> words, std::string_view input, double seconds);
 
+/// For the handler of a signal that ends this process. The system would kill only the programs themselves, and a
+/// compiler driver leaves its work to programs of its own.
+void kill_running_programs() noexcept;
+
 }  // namespace gridstride

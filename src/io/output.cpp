@@ -1,4 +1,5 @@
 #include "io/output.hpp"
+#include "core/process.hpp"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -153,6 +154,7 @@ void check_distinct(const std::string& output, const std::string& other, std::st
 }
 
 void remove_unfinished_files() noexcept {
+  kill_running_programs();  // or else a compiler would go on writing its own
   for (const Unfinished& file : unfinished) {
     if (file.state == Unfinished::named) unlink(file.path.data());
   }

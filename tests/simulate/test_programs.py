@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import select
 import shutil
 import signal
 import subprocess
@@ -243,3 +244,21 @@ def test_a_python_script_gets_findings_on_its_lines(package: str, printed: str) 
     assert finding["kernel"] in ("reverse", "add")
     lines = [finding["line"], *(note["line"] for note in finding["notes"])]
     assert lines == [line_marked(script, mark) for mark in ("overrun", "launch", "allocation")]
+
+
+@pytest.mark.parametrize("is_interrupted", [False, True])
+def test_a_compiler_that_never_ends_is_stopped_with_its_children(is_interrupted: bool) -> None:
+    os.mkfifo("endless.h")
+    Path("waits.c").write_text('#include "endless.h"')
+    limit = {"GRIDSTRIDE_COMPILE_TIMEOUT": "100" if is_interrupted else "3"}
+    words = [BUILD / "gridstride", "simulate", "waits.c"]
+    command = subprocess.Popen(words, env=os.environ | limit, stderr=subprocess.PIPE, text=True)
+    with open("endless.h", "wb", buffering=0) as header:
+        if is_interrupted:
+            command.send_signal(signal.SIGINT)
+        assert is_interrupted or "compiling waits.c was stopped after 3 s" in command.communicate()[1]
+        assert command.wait() == (-signal.SIGINT if is_interrupted else 2)
+        # A pipe's writer is told when its last reader has gone.
+        watch = select.poll()
+        watch.register(header, select.POLLERR)
+        assert watch.poll(10_000)

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <cctype>
+#include <cstring>
 #include <fstream>
 
 #include "core/disk_cache.hpp"
 #include "core/fail.hpp"
 #include "core/parallel.hpp"
+#include "core/process.hpp"
 #include "gridstride/io.hpp"
 
 namespace gridstride::workbench {
@@ -69,6 +71,19 @@ Words host_flags(const Words& flags, bool is_c) {
   return kept;
 }
 
+/// `subject` is what a message calls the input. All that the compiler printed is in the result's `errors`.
+ProgramResult run_compiler(const Words& words, std::string_view subject) {
+  ProgramResult result = run_program(words, "", compile_time_limit());
+  if (result.timed_out) fail_compile_time_limit(subject);
+  if (result.start_error != 0) {
+    fail(ErrorKind::device,
+         "cannot run {}: {}; on Debian or Ubuntu, `sudo apt install g++` installs the host's compilers", words[0],
+         std::strerror(result.start_error));
+  }
+  result.errors.insert(0, result.output);
+  return result;
+}
+
 /// A first entry lists the files that the source included. Their contents then name the entry that holds the object.
 Object compile(const Words& command, const fs::path& output) {
   const std::string key = fs::current_path().string() + '\n' + joined(command);
@@ -89,8 +104,9 @@ Object compile(const Words& command, const fs::path& output) {
   Words words = command;
   words.insert(words.end(), {"-MD", "-MF", output.string() + ".d", "-o", output});
   const auto started = fs::file_time_type::clock::now();
-  object.failed = run_tool(words, output.string() + ".log").status != 0;
-  object.log = contents_of(output.string() + ".log");
+  ProgramResult compiled = run_compiler(words, command.back());
+  object.failed = compiled.status != 0;
+  object.log = std::move(compiled.errors);
   std::erase(object.log, '\0');
   object.inputs = prerequisites(contents_of(output.string() + ".d"));
   // A file that was saved during the build may not be the one that was compiled.
@@ -186,7 +202,7 @@ fs::path build_program(const SimulateOptions& options, const sim::GpuModel& gpu,
   link.insert(link.end(), inputs.begin(), inputs.end());
   link.insert(link.end(), link_flags.begin(), link_flags.end());
   link.insert(link.end(), {"-o", program});
-  if (run_tool(link, folder / "link.log").status != 0) fail_to_build(contents_of(folder / "link.log"));
+  if (const ProgramResult linked = run_compiler(link, "the program"); linked.status != 0) fail_to_build(linked.errors);
   if (can_be_cached) entry.write(contents_of(program));
   return program;
 }

@@ -38,23 +38,6 @@ Ended wait_for(pid_t child) {
 
 }  // namespace
 
-Ended run_tool(std::vector<std::string> words, const fs::path& log) {
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, log.c_str(), O_WRONLY | O_CREAT | O_APPEND, 0600);
-  posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
-  pid_t child = 0;
-  const int error = posix_spawnp(&child, words[0].c_str(), &actions, nullptr, pointers_to(words).data(), environ);
-  posix_spawn_file_actions_destroy(&actions);
-  if (error != 0) {
-    fail(ErrorKind::device,
-         "cannot run {}: {}; on Debian or Ubuntu, `sudo apt install g++` installs the host's compilers", words[0],
-         std::strerror(error));
-  }
-  return wait_for(child);
-}
-
 Ended run_in_foreground(const std::string& program, std::vector<std::string> words,
                         const std::map<std::string, std::string>& changes) {
   std::vector<std::string> environment;

@@ -14,9 +14,6 @@ struct Ended {
   int signal = 0;  ///< that ended it, or 0
 };
 
-/// Runs a compiler, and appends all that it prints to `log`. Throws ErrorKind::device if it cannot be started.
-Ended run_tool(std::vector<std::string> words, const fs::path& log);
-
 /// Runs `program` on this process's standard streams, with `changes` to the environment. Meanwhile, signals that ask
 /// this process to end go to it. Throws ErrorKind::file if it cannot be started.
 Ended run_in_foreground(const std::string& program, std::vector<std::string> words,
