@@ -26,6 +26,12 @@ env/bin/gridstride-nvcc --dryrun squares.cu 2>&1 | grep '_HERE_=.*/site-packages
 env/bin/gridstride-nvcc squares.cu -o squares
 grep 'squares.cu:6: error' <(./squares 2>&1)
 
+grep 'site-packages/gridstride/libgridstride-accelerate.so' <(env/bin/gridstride accelerate -- cat /proc/self/maps) >/dev/null
+# A report loads the whole library, even for a call that no cuBLAS is there to take.
+call='import ctypes as c; find = c.CDLL(None).dlvsym; find.restype = c.c_void_p
+c.CFUNCTYPE(c.c_int)(find(None, b"cublasSsyrk_v2", b"libcublas.so.13"))(*[0] * 11)'
+grep 'took 0 of 1 call' <(env/bin/gridstride accelerate --report -- env/bin/python -c "$call" 2>&1)
+
 # Only zlib and the C and C++ run-time libraries may come from the system.
 outside=$(ldd env/lib/python*/site-packages/gridstride/{gridstride,_native*.so,gridstride-shims/*} | awk '/=>/ && $3 !~ /site-packages/ { print $1 }' |
   grep -vE '^lib(c|m|dl|pthread|rt|z|stdc\+\+|gcc_s)\.so' || true)
