@@ -24,7 +24,7 @@ bool can_do(const Runtime& gpu, const Work& work) {
   // Half of the memory is kept back for scratch and for other programs.
   return work.bytes < static_cast<double>(gpu.info().memory_bytes) / 2 &&
          work.largest_array_bytes <= static_cast<double>(can.largest_allocation) &&
-         !(work.needs_f64 && can.f64 == Capabilities::F64::none) && gpu.can_compile();
+         (!work.needs_f64 || can.f64 != Capabilities::F64::none) && gpu.can_compile();
 }
 
 }  // namespace

@@ -76,7 +76,7 @@ struct BinRule {
     return static_cast<const Key*>(table.data());
   }
   const std::uint32_t* guide() const {
-    return static_cast<const std::uint32_t*>(table.data()) + constants.guide_at / sizeof(std::uint32_t);
+    return reinterpret_cast<const std::uint32_t*>(static_cast<const std::byte*>(table.data()) + constants.guide_at);
   }
 };
 
