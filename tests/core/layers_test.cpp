@@ -38,9 +38,10 @@ constexpr Layer layers[] = {
     {"src/backends/discover.cpp", 7},
     {"src/workbench/", 8},
     {"src/ops/", 9},
-    {"src/shims/", 10},
-    {"cli/", 10},
-    {"python/native/", 10},
+    {"src/accelerate/", 10},
+    {"src/shims/", 11},
+    {"cli/", 11},
+    {"python/native/", 11},
 };
 
 const Layer* layer_of(std::string_view path) {

@@ -115,8 +115,9 @@ TEST_F(MatmulKernels, CompileForEachArchitecture) {
                                : arch == 80 ? "mma.cu"
                                             : "wgmma.cu"));
     EXPECT_TRUE(route_compiles(plan_for(1, 1, 4096), arch, "plain.cu"));
-    EXPECT_TRUE(route_compiles(plan_for(4096, 4095, 16), arch, "short_k.cu"));
     EXPECT_TRUE(route_compiles(batches, arch, "small_batches.cu"));
+    const ScopedSetting path("matmul_path", "short_k");
+    EXPECT_TRUE(route_compiles(plan_for(4096, 4095, 16), arch, "short_k.cu"));
   }
   EXPECT_TRUE(route_compiles(plan_for(4096, 4096, 4096, DType::f64), 86, "tiled.cu"));
   EXPECT_TRUE(route_compiles(plan_for(4096, 4096, 4096, DType::bf16), 90, "sixteen_bit.cu"));
@@ -127,7 +128,8 @@ TEST_F(MatmulKernels, ArePrecompiledIntoTheCache) {
   const Outcome done = folder.shell(
       "GRIDSTRIDE_CACHE_DIR=kernels GRIDSTRIDE_MATMUL_PATH=dot gridstride precompile --arch sm_80 --dtype f32 --dtype "
       "f64; ls kernels | wc -l");
-  EXPECT_EQ(done.out, "2 kernels are in kernels\n2\n") << done.err;
+  // One for each type, and the one with which `accelerate` scales a result.
+  EXPECT_EQ(done.out, "3 kernels are in kernels\n3\n") << done.err;
 }
 
 }  // namespace

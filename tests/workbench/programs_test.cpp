@@ -46,7 +46,7 @@ void run_programs(bool of_cuda) {
   EXPECT_GT(count, 0);
 }
 
-/// The course shows each command for CUDA, and says that it also works with .cl in place of .cu.
+/// The course shows each command for CUDA, and says that those for a kernel also work with .cl in place of .cu.
 void run_course(bool in_cuda) {
   const Folder folder;
   std::filesystem::copy(source_path("examples"), folder.path());
@@ -55,7 +55,7 @@ void run_course(bool in_cuda) {
   for (std::string command : commands) {
     if (!command.starts_with("gridstride")) continue;
     const std::size_t suffix = command.find(".cu");
-    if (command.find("host_") != std::string::npos) {
+    if (command.find("host_") != std::string::npos || command.starts_with("gridstride simulate")) {
       if ((suffix != std::string::npos) != in_cuda) continue;
     } else if (!in_cuda && suffix != std::string::npos) {
       command.replace(suffix, 3, ".cl");
