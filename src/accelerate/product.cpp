@@ -42,13 +42,11 @@ Array view_of(const Call& call, const Matrix& matrix, std::int64_t rows, std::in
 }
 
 void add_on_host(const MatrixAdd& add) {
-  const Element alpha = value_of(add, add.alpha);
-  const Element beta = value_of(add, add.beta);
-  for (Position at{}; at.batch < add.batches; ++at.batch) {
-    for (at.column = 0; at.column < add.n; ++at.column) {
-      for (at.row = 0; at.row < add.m; ++at.row) {
-        if (is_written(add, at)) store(add, at, sum_at(add, alpha, beta, at));
-      }
+  const auto add_row = add.is_complex ? add_rows<true, 1, 1> : add_rows<false, 1, 1>;
+  for (std::int64_t batch = 0; batch < add.batches; ++batch) {
+    for (std::int64_t column = 0; column < add.n; ++column) {
+      const ColumnAdd part = column_of(add, column, batch);
+      for (std::int64_t row = part.first_row; row < part.end_row; ++row) add_row(part, row);
     }
   }
 }
