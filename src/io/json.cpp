@@ -1,6 +1,6 @@
 // An array as JSON. A tree of JSON values would take many times the array's memory, so the text is written directly.
 
-#include <fmt/core.h>
+#include <fmt/compile.h>
 
 #include <array>
 #include <cmath>
@@ -21,7 +21,7 @@ void append_value(std::string& text, const void* values, std::int64_t index) {
     text += std::to_string(static_cast<const T*>(values)[index]);
   } else if (const double value = widen(static_cast<const T*>(values)[index]); std::isfinite(value)) {
     std::array<char, 32> digits{};
-    const std::string_view number(digits.data(), fmt::format_to(digits.data(), "{}", value));
+    const std::string_view number(digits.data(), fmt::format_to(digits.data(), FMT_COMPILE("{}"), value));
     // The point tells a reader that it is a float.
     text.append(number).append(number.find_first_of(".e") == std::string_view::npos ? ".0" : "");
   } else {
