@@ -1,5 +1,6 @@
 """Unchanged programs, with and without `gridstride accelerate`. The two processes take turns."""
 
+import os
 import shutil
 import statistics
 import subprocess
@@ -57,7 +58,10 @@ def _ask(process: "subprocess.Popen[str]", work: str) -> str:
 def python_program(bench: Bench) -> None:
     def start(*first: str) -> "subprocess.Popen[str]":
         words = [*first, sys.executable, str(HERE / "unchanged.py")]
-        return subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        process = subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        # The same two cores for both sides, since the tiny model's time depends on which it gets.
+        os.sched_setaffinity(process.pid, sorted(os.sched_getaffinity(0))[-2:])
+        return process
 
     with start() as plain, start(*ACCELERATE) as accelerated:
         for work in filter(bench.wants, ROWS):
