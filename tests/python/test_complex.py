@@ -29,6 +29,8 @@ def whole_numbers(*shape):
 @pytest.mark.parametrize("text", ARITHMETIC + POWERS + FUNCTIONS)
 def test_special_values_are_numpys(text, dtype):
     z = np.array([complex(*parts) for parts in itertools.product(PARTS, PARTS)], dtype)
+    if text == "z**-1":
+        z = z[z != 0]  # NumPy's releases disagree about zero
     inputs = {"z": z, "w": z[:, None]} if "w" in text else {"z": z}
     got, wanted = gs.map(text, inputs), by_numpy(text, **inputs)
     assert got.dtype == wanted.dtype

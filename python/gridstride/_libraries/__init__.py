@@ -31,7 +31,7 @@ def _identify(value: Any) -> Library:
         if _holds(module, array_class, value):
             adapter: Library = importlib.import_module(f"gridstride._libraries.{module}").LIBRARY
             return adapter
-    if hasattr(type(value), "__dlpack__") and not isinstance(value, np.ndarray):
+    if hasattr(type(value), "__dlpack__") and not isinstance(value, np.ndarray | np.generic):
         return DLPackLibrary(type(value).__name__, type(value))
     return HOST
 
