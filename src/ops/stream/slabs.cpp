@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <ranges>
 #include <utility>
 
 #include "core/fail.hpp"
@@ -25,21 +26,21 @@ Slabs::Slabs(Shape whole, std::int64_t most_elements, std::vector<int> order)
   }
 
   std::int64_t room = most_elements;
-  for (auto axis = order_.rbegin(); axis != order_.rend(); ++axis) {
-    const std::int64_t extent = whole_[*axis];
-    steps_[*axis] = std::max<std::int64_t>(std::min(extent, room), 1);
+  for (const int axis : order_ | std::views::reverse) {
+    const std::int64_t extent = whole_[axis];
+    steps_[axis] = std::max<std::int64_t>(std::min(extent, room), 1);
     room /= std::max<std::int64_t>(extent, 1);
-    size_ *= steps_along(extent, steps_[*axis]);
+    size_ *= steps_along(extent, steps_[axis]);
   }
 }
 
 Slab Slabs::operator[](std::int64_t index) const {
   if (index < 0 || index >= size_) fail(ErrorKind::argument, "there is no slab {} among {}", index, size_);
   Slab slab{Shape(whole_.size()), steps_};
-  for (auto axis = order_.rbegin(); axis != order_.rend(); ++axis) {
-    const std::int64_t count = steps_along(whole_[*axis], steps_[*axis]);
-    slab.start[*axis] = index % count * steps_[*axis];
-    slab.shape[*axis] = std::min(steps_[*axis], whole_[*axis] - slab.start[*axis]);
+  for (const int axis : order_ | std::views::reverse) {
+    const std::int64_t count = steps_along(whole_[axis], steps_[axis]);
+    slab.start[axis] = index % count * steps_[axis];
+    slab.shape[axis] = std::min(steps_[axis], whole_[axis] - slab.start[axis]);
     index /= count;
   }
   return slab;

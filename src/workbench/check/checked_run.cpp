@@ -65,9 +65,8 @@ class Checker {
   }
 
   Expected expected_of(const Check& check, const CheckScope& before) const {
-    if (!(check.tolerance.relative.value_or(0) >= 0 && check.tolerance.absolute.value_or(0) >= 0)) {
-      fail(ErrorKind::argument, "a tolerance is a number of 0 or more");
-    }
+    const bool is_valid = check.tolerance.relative.value_or(0) >= 0 && check.tolerance.absolute.value_or(0) >= 0;
+    if (!is_valid) fail(ErrorKind::argument, "a tolerance is a number of 0 or more");
     const Expected left = subject_of(check, before);
     Expected right;
     if (const Array* values = std::get_if<Array>(&check.expected)) {

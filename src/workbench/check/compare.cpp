@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <ranges>
 
 #include "core/fail.hpp"
 #include "gridstride/io.hpp"
@@ -43,7 +44,7 @@ Limits default_limits(DType dtype, const Expected& expected) {
 
 Shape index_of(std::int64_t flat, const Shape& shape) {
   Shape index = shape;
-  for (auto extent = index.rbegin(); extent != index.rend(); ++extent) flat /= std::exchange(*extent, flat % *extent);
+  for (std::int64_t& extent : index | std::views::reverse) flat /= std::exchange(extent, flat % extent);
   return index;
 }
 

@@ -48,7 +48,7 @@ bool depends_on_device(TokenSpan condition) {
 
 /// What the compiler defines for a name such as "sm_100a".
 Definitions macros_of_architecture(const std::string& architecture) {
-  const std::string number = std::to_string(std::atoi(&architecture[architecture.find('_') + 1]));
+  const std::string number = std::to_string(std::strtol(&architecture[architecture.find('_') + 1], nullptr, 10));
   Definitions macros{{"__CUDA_ARCH__", number + "0"}};
   if (architecture.ends_with('a') || architecture.ends_with('f'))
     macros.emplace_back("__CUDA_ARCH_FAMILY_SPECIFIC__", number + "0");
@@ -200,7 +200,7 @@ class Preprocessor {
       pushed_packing_.pop_back();
     }
     if (!arguments.empty() && arguments.back().kind == Token::Kind::number)
-      packing = std::atoi(arguments.back().text.c_str());
+      packing = static_cast<int>(std::strtol(arguments.back().text.c_str(), nullptr, 0));
     unit_.packing[offset] = packing;
   }
 
