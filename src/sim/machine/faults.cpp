@@ -80,8 +80,10 @@ void report_freed(const Access& access, int lane, const Region& region) {
 }
 
 void report_host_pointer(const Access& access, int lane, std::uint64_t address) {
-  Finding* finding =
-      access.warp.machine.findings.note({FindingKind::wrong_memory, access.line}, access.warp, bit(lane));
+  Findings& findings = access.warp.machine.findings;
+  // A GPU would end the kernel here. It goes on, with zeros for what it read, only to find the other such pointers.
+  findings.close_to_all_but(FindingKind::wrong_memory);
+  Finding* finding = findings.note({FindingKind::wrong_memory, access.line}, access.warp, bit(lane));
   if (finding == nullptr) return;
   finding->message = fmt::format("{} through a pointer to the host's memory", noun(access.form.kind));
   finding->detail =

@@ -7,6 +7,7 @@
 namespace gridstride::sim {
 
 Finding* Findings::note(const Key& key, const Warp& warp, Mask lanes, const char* others) {
+  if (only_kind_ && key.kind != *only_kind_) return nullptr;
   const auto [place, is_new] = entries_.try_emplace(key);
   Entry& entry = place->second;
   if (entry.block != warp.block.number) {

@@ -3,6 +3,7 @@
 #include <array>
 #include <compare>
 #include <map>
+#include <optional>
 #include <vector>
 
 #include "sim/code.hpp"
@@ -29,6 +30,9 @@ class Findings {
   /// for the caller to put into words. `others` ends "and 27 more threads ..."; if it is empty, that is left out.
   Finding* note(const Key& key, const Warp& warp, Mask lanes, const char* others = "did the same");
 
+  /// From now on, only this kind is noted.
+  void close_to_all_but(FindingKind kind) { only_kind_ = kind; }
+
   void erase(const Key& key);
   bool empty() const { return entries_.empty(); }
   std::vector<Finding> list() const;
@@ -44,6 +48,7 @@ class Findings {
   };
 
   std::map<Key, Entry> entries_;
+  std::optional<FindingKind> only_kind_;
 };
 
 }  // namespace gridstride::sim

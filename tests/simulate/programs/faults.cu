@@ -23,6 +23,13 @@ __global__ void spin(volatile int* v) {
   while (v[0] == 0) {}
 }
 __global__ void grow(int** v) { *v = static_cast<int*>(malloc(4)); }
+struct Node { Node* next; int value; };
+__device__ int value_of(const Node* node) { return node->value; }
+__global__ void third(const Node* first, int* out) {
+  const Node* node = first->next->next;  // shallow:wrong-memory
+  out[threadIdx.x / 2] = threadIdx.x / value_of(node);
+  assert(node != nullptr);
+}
 __global__ void meet() { cooperative_groups::this_grid().sync(); }  // grid_sync:api-error
 __constant__ int table[4];
 
@@ -105,6 +112,11 @@ int main(int, char** words) {
   }
   if (name == "function") cudaIpcGetMemHandle(nullptr, device);
   if (name == "instruction") grow<<<1, 1>>>(reinterpret_cast<int**>(device));
+  if (name == "shallow") {
+    Node nodes[3] = {{nodes + 1}, {nodes + 2}, {}};
+    cudaMemcpy(device, nodes, sizeof nodes, cudaMemcpyHostToDevice);
+    third<<<1, 2>>>(reinterpret_cast<Node*>(device), other);
+  }
 
   cudaFree(device);
   cudaFree(other);  // double_free:use-after-free
