@@ -55,8 +55,10 @@ def matmul(
     torch = sys.modules.get("torch")
     if torch is not None and isinstance(x1, torch.Tensor) and isinstance(x2, torch.Tensor):  # noqa: SIM102
         if is_plain and out is None and device is None:
-            # An import statement would take a microsecond, even once the module is loaded.
-            multiply = getattr(sys.modules.get("gridstride._torch_operator"), "multiply", None)
+            # An import statement takes a microsecond, even once the module is loaded. But torch.compile must not
+            # see the module missing, or it would guard its graph on that.
+            module = None if torch.compiler.is_compiling() else sys.modules.get("gridstride._torch_operator")
+            multiply = getattr(module, "multiply", None)
             if multiply is None:
                 from gridstride._torch_operator import multiply as loaded
 

@@ -52,7 +52,8 @@ Array Call::take_anywhere(const char* name, nb::handle value, bool writes) {
   if (writes && !view.writable) throw Error(ErrorKind::argument, fmt::format("{} is read-only", name));
   if (!view.array.device().is_cpu()) {
     if (on_gpu_.empty() && view.array.is_contiguous()) first_form_.emplace(view.array.shape(), view.array.dtype());
-    on_gpu_.append(lent);
+    // PyTorch's record_stream would copy a conjugated view, count that as a write, and corrupt its own stack.
+    on_gpu_.append(tensors_ != nullptr && view.array.is_conjugated() ? lent.attr("conj")() : lent);
     settle(name, view.array.device());
   }
   return std::move(view.array);

@@ -144,6 +144,7 @@ def test_pytorchs_conjugate_bit_is_read_and_written(tensor):
     assert a.mH.is_conj()
     torch.testing.assert_close(gs.matmul(a.mH, b.conj()), a.mH @ b.conj())
     torch.testing.assert_close(torch.ops.gridstride.matmul(a.mH, b), a.mH @ b)
+    assert (a._version, b._version) == (0, 0)
     torch.testing.assert_close(gs.matmul(a, b, out=out), a @ b)
     torch.testing.assert_close(gs.map("a + k", a=a.conj(), k=b[0, 0].cpu().conj(), out=out), (a + b[0, 0]).conj())
     torch.testing.assert_close(_native.matmul(Torch(None), a.mH, b, None, None, False, None), a.mH @ b)

@@ -1,4 +1,5 @@
 import copy
+import subprocess
 import sys
 
 import numpy as np
@@ -104,6 +105,15 @@ def test_it_compiles_into_one_graph(place, dynamic):
         x = torch.randn(rows, 16, device=place)
         w = torch.randn(16, 8, device=place, requires_grad=True)
         torch.testing.assert_close(torch.autograd.grad(compiled(x, w), w), torch.autograd.grad((x @ w).relu().sum(), w))
+
+
+def test_a_process_may_first_call_it_while_compiling():
+    script = """
+import torch, gridstride as gs
+square = torch.compile(lambda x: gs.matmul(x, x), fullgraph=True, backend="eager")
+print(square(torch.ones(2, 2)).sum().item())
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "8.0\n"
 
 
 def test_compiled_cuda_graphs_replay_it(cuda):
