@@ -34,18 +34,6 @@ void print_signature(const RunCommand& command) {
   print_json(report);
 }
 
-Trial trial_of(const Kernel& kernel, const LaunchOptions& launch, const ResultOptions& results) {
-  Trial trial{.kernel = kernel, .arguments = launch.read_arguments(kernel)};
-  trial.launch = launch.launch(kernel);
-  if (kernel.signature().uses_dynamic_shared && launch.formula.shared.empty()) {
-    refuse_option("the kernel declares an extern __shared__ array; give its size in bytes, as in --shared 'block*4'");
-  }
-  kernel.values_of(trial.arguments);  // A wrong argument is named before a check that would stumble on it.
-  results.check_names(trial, launch);
-  trial.checks = results.checks(trial, launch);
-  return trial;
-}
-
 /// `language` is read when a device has been chosen.
 RunOptions run_options(const RunCommand& command, const Language& language) {
   RunOptions options{
@@ -70,7 +58,7 @@ RunOptions run_options(const RunCommand& command, const Language& language) {
 
 Status run_once(const RunCommand& command) {
   const ResultOptions& results = command.results;
-  const Trial trial = trial_of(command.launch.load(), command.launch, results);
+  const Trial trial = results.trial(command.launch.load(), command.launch);
   const Language language = trial.kernel.language();
   const bool shows_changes = !results.delivers() && results.expectations.empty() && !command.time;
   RunOptions options = run_options(command, language);
@@ -102,22 +90,11 @@ Status run_sweep(const RunCommand& command) {
   if (command.results.delivers()) {
     refuse_option("a sweep has many results, so it takes no --print, --save or -o; check them with --expect");
   }
-  for (const std::string& argument : command.launch.arguments) {
-    if (split_assignment(argument).second == "-" || argument.ends_with(":-")) {
-      refuse_option("a sweep reads its arrays once for each setting, so none can be standard input");
-    }
-  }
-  SweepPlan plan{.base = command.launch.setting()};
-  for (const std::string& word : command.sweeps) {
-    const std::optional<SweepAxis> axis = SweepAxis::parse(word);
-    if (!axis) refuse_option(fmt::format("--sweep takes NAME=A,B,..., not '{}'", word));
-    plan.axes.push_back(*axis);
-  }
+  SweepPlan plan = sweep_plan(command.sweeps, command.launch, command.results);
   Language language{};
-  plan.load = [&](const KernelOptions& options) { return Kernel(command.launch.file, options); };
-  plan.prepare = [&](const Kernel& kernel, const SweepSetting& setting) {
+  plan.prepare = [&language, prepare = plan.prepare](const Kernel& kernel, const SweepSetting& setting) {
     language = kernel.language();
-    return trial_of(kernel, command.launch.with(setting), command.results);
+    return prepare(kernel, setting);
   };
 
   const SweepResult result = sweep(plan, run_options(command, language));
@@ -132,9 +109,7 @@ Status run(const RunCommand& command) {
     return Status::done;
   }
   command.results.output.check();
-  for (const auto& limit : {command.results.tolerance.relative, command.results.tolerance.absolute}) {
-    if (!(limit.value_or(0) >= 0)) refuse_option("--rtol and --atol take numbers of 0 or more");
-  }
+  command.results.check_tolerance();
   const ScopedSetting this_program("worker", "/proc/self/exe");
   // Where this signal is ignored, nobody can learn what a child died of.
   std::signal(SIGCHLD, SIG_DFL);

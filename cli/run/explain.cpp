@@ -3,12 +3,14 @@
 #include <charconv>
 #include <cstdio>
 #include <memory>
+#include <nlohmann/json.hpp>
 
 #include "common/messages.hpp"
 #include "common/spelling.hpp"
 #include "gridstride/io.hpp"
 #include "gridstride/kernel.hpp"
-#include "run/launch_options.hpp"
+#include "run/report.hpp"
+#include "run/results.hpp"
 #include "run/usage.hpp"
 
 namespace gridstride::cli {
@@ -32,7 +34,10 @@ ThreadId parse_thread(const std::string& text) {
 
 struct Explain {
   LaunchOptions launch;
+  ResultOptions results{.needs_shared_size = false};
+  std::vector<std::string> sweeps;
   std::vector<std::string> ignore;
+  std::string gpu;
   std::string trace;
   std::string who;
   std::string html;
@@ -41,7 +46,8 @@ struct Explain {
   bool strict = false;
 
   ExplainOptions options() const {
-    ExplainOptions options{.timeout_seconds = launch.timeout_seconds(), .who = who};
+    ExplainOptions options{.timeout_seconds = launch.timeout_seconds(), .who = who, .gpu = gpu};
+    options.warn = [](const Message& message) { warn(message.text(flag_spelling())); };
     for (const std::string& text : ignore) options.ignore.push_back(Ignore::parse(text));
     if (!trace.empty()) options.trace = parse_thread(trace);
     return options;
@@ -58,8 +64,26 @@ struct Explain {
     }
   }
 
-  Status run() {
-    const ExplainOptions chosen = options();
+  bool fails(const Explanation& found) const { return found.has_errors() || (strict && found.has_faults()); }
+
+  Status run_sweep() const {
+    if (!html.empty() || !trace.empty() || !who.empty())
+      refuse_option("a sweep has many launches, so it takes no --html, --trace or --who; explain one setting alone");
+    ExplainedSweep swept = explain_sweep(sweep_plan(sweeps, launch, results), options());
+    Status status = Status::could_not_run;
+    for (ExplainedSetting& row : swept.rows) {
+      row.explanation.respell(flag_spelling());
+      if (row.error || status == Status::found_fault) continue;
+      status = fails(row.explanation) ? Status::found_fault : Status::done;
+    }
+    json ? print_json(to_json(swept)) : fmt::print("{}", printable_lines(swept.table(flag_spelling())));
+    return status;
+  }
+
+  Status run() const {
+    results.check_tolerance();
+    if (!sweeps.empty()) return run_sweep();
+    ExplainOptions chosen = options();
     if (html == "-") throw Error(ErrorKind::argument, "explain prints its findings, so --html needs a file");
     if (!html.empty()) check_writable(html);
     const Kernel kernel = launch.load();
@@ -68,7 +92,9 @@ struct Explain {
       fmt::print("{}", printable_lines(usage(launch, kernel, "explain")));
       return Status::done;
     }
-    Explanation found = kernel.explain(launch.launch(kernel), launch.read_arguments(kernel), chosen);
+    const Trial trial = results.trial(kernel, launch);
+    chosen.checks = trial.checks;
+    Explanation found = kernel.explain(trial.launch, trial.arguments, chosen);
     found.respell(flag_spelling());
     if (!html.empty()) write_file(html, found.html());
 
@@ -80,7 +106,7 @@ struct Explain {
     }
     if (!trace.empty() && found.trace.count == 0) warn(fmt::format("thread {} touched no array", trace));
     if (!who.empty() && found.who.count == 0) warn(fmt::format("no thread touched {}", who));
-    return found.has_errors() || (strict && found.has_faults()) ? Status::found_fault : Status::done;
+    return fails(found) ? Status::found_fault : Status::done;
   }
 };
 
@@ -89,6 +115,11 @@ struct Explain {
 Action define_explain(Command& command) {
   const auto explain = std::make_shared<Explain>();
   explain->launch.add_to(command);
+  explain->results.add_checks_to(command);
+  command.option("--sweep", explain->sweeps, "Compare the values of block, grid, kernel, a constant or a parameter")
+      .shown_as("NAME=A,B");
+  command.option("--gpu", explain->gpu, "Compile for this GPU, and give the registers and occupancy on it")
+      .one_of({"t4", "a100", "rtx4090", "h100"});
   command.option("--html", explain->html, "Also write a page with the source, the findings and pictures")
       .shown_as("FILE");
   command.option("--trace", explain->trace, "List one thread's accesses").shown_as("BLOCK,THREAD");

@@ -48,6 +48,27 @@ Array read_array(ArrayReader& reader, const std::string& source, const Parameter
   return own;
 }
 
+/// For each argument, the one whose array it takes. That is itself, unless it names another, as in `out=in`.
+std::vector<std::size_t> owners_of(const std::vector<const Parameter*>& parameters,
+                                   const std::vector<std::string>& values) {
+  const auto named_by = [&](std::size_t i) -> std::size_t {
+    const auto other = std::ranges::find(parameters, values[i], &Parameter::name);
+    const bool is_alias = other != parameters.end() && (*other)->kind == Kind::array &&
+                          parameters[i]->kind == Kind::array && !names_array(values[i]);
+    return is_alias ? other - parameters.begin() : values.size();
+  };
+  std::vector<std::size_t> owners(values.size());
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    owners[i] = i;
+    for (std::size_t steps = 0; named_by(owners[i]) < values.size(); owners[i] = named_by(owners[i])) {
+      if (++steps > values.size())
+        refuse_option(
+            fmt::format("{}={} leads to no array; give one of them its values", parameters[i]->name, values[i]));
+    }
+  }
+  return owners;
+}
+
 }  // namespace
 
 void LaunchOptions::add_to(Command& command) {
@@ -130,20 +151,23 @@ std::vector<KernelArgument> LaunchOptions::read_arguments(const Kernel& loaded) 
     const std::int64_t shared_bytes = formula.resolve(loaded, numbers_among(arguments)).shared_bytes;
     values.push_back(fmt::format("zeros:u8:{}", shared_bytes / std::ssize(locals)));
   }
-  const std::vector<std::size_t> indices = loaded.signature().match(given_names);
+  std::vector<const Parameter*> parameters;
+  for (const std::size_t index : loaded.signature().match(given_names))
+    parameters.push_back(&loaded.signature().parameters[index]);
+  const std::vector<std::size_t> owners = owners_of(parameters, values);
   const Definitions known = names(loaded);
 
   ArrayReader fresh = reader;
   fresh.expect_names(given_names);
   std::vector<KernelArgument> read;
   for (std::size_t i = 0; i < values.size(); ++i) {
-    const Parameter& parameter = loaded.signature().parameters[indices[i]];
+    const Parameter& parameter = *parameters[i];
     const std::string& value = values[i];
     const bool is_number = value == "null" || value.find_first_not_of("0123456789+-.e") == std::string::npos;
     const bool is_array = is_generator(value) || (parameter.kind == Kind::array && !is_number) ||
                           (names_array(value) && (parameter.kind == Kind::array || parameter.kind == Kind::variable)) ||
                           (is_list(value) && value.starts_with('['));
-    if (is_array) {
+    if (is_array && owners[i] == i) {
       read.emplace_back(parameter.name, read_array(fresh, with_shape_resolved(value, loaded), parameter));
       read.back().unwritten = value.starts_with("empty:");
     } else {
@@ -151,6 +175,10 @@ std::vector<KernelArgument> LaunchOptions::read_arguments(const Kernel& loaded) 
       std::erase_if(others, [&](const auto& definition) { return definition.first == parameter.name; });
       read.emplace_back(parameter.name, substitute(value, others));
     }
+  }
+  for (std::size_t i = 0; i < read.size(); ++i) {
+    read[i].value = read[owners[i]].value;
+    read[i].unwritten = read[owners[i]].unwritten;
   }
   return read;
 }

@@ -83,6 +83,18 @@ Json to_json(const SweepResult& result) {
   return json;
 }
 
+Json to_json(const ExplainedSweep& result) {
+  Json json{{"device", "sim"}};
+  for (const ExplainedSetting& each : result.rows) {
+    Json row;
+    for (std::size_t i = 0; i < result.names.size(); ++i) row["setting"][result.names[i]] = each.setting[i];
+    row.update(each.error ? Json{{"error", each.error->message().text(flag_spelling())}}
+                          : Json::parse(each.explanation.json()));
+    json["sweep"].push_back(row);
+  }
+  return json;
+}
+
 void print_timing(const RunReport& report) {
   tell("device    {}, {}\n", report.device, report.device_name);
   tell("start-up  {}\ncompile   {}\ncopies    {}\n", format_seconds(report.startup_seconds),

@@ -40,10 +40,32 @@ void ResultOptions::add_to(Command& command) {
   command.option("--print", prints, "Print this array after the launch").shown_as("NAME");
   command.option("--save", saves, "Write this array to a file after the launch").shown_as("NAME=FILE");
   output.add_to(command);
+  add_checks_to(command);
+}
+
+void ResultOptions::add_checks_to(Command& command) {
   command.option("--expect", expectations, "Check an array against another, or against an expression over the inputs")
       .shown_as("NAME=VALUE");
   command.option("--rtol", tolerance.relative, "For --expect: the error allowed, as a share of the value");
   command.option("--atol", tolerance.absolute, "For --expect: the error allowed on top of that");
+}
+
+void ResultOptions::check_tolerance() const {
+  for (const auto& limit : {tolerance.relative, tolerance.absolute}) {
+    if (!(limit.value_or(0) >= 0)) refuse_option("--rtol and --atol take numbers of 0 or more");
+  }
+}
+
+Trial ResultOptions::trial(const Kernel& kernel, const LaunchOptions& launch) const {
+  Trial trial{.kernel = kernel, .arguments = launch.read_arguments(kernel)};
+  trial.launch = launch.launch(kernel);
+  if (needs_shared_size && kernel.signature().uses_dynamic_shared && launch.formula.shared.empty()) {
+    refuse_option("the kernel declares an extern __shared__ array; give its size in bytes, as in --shared 'block*4'");
+  }
+  kernel.values_of(trial.arguments);  // A wrong argument is named before a check that would stumble on it.
+  check_names(trial, launch);
+  trial.checks = checks(trial, launch);
+  return trial;
 }
 
 std::vector<Check> ResultOptions::checks(const Trial& trial, const LaunchOptions& launch) const {
@@ -115,6 +137,26 @@ void ResultOptions::save(const Trial& trial, const RunReport& report, bool json)
         "-o writes the one array that the kernel changes, but it changed {}; use --save NAME=FILE", written.size()));
   }
   output.deliver(array_for("-o", written[0], trial), json);
+}
+
+SweepPlan sweep_plan(const std::vector<std::string>& sweeps, const LaunchOptions& launch,
+                     const ResultOptions& results) {
+  for (const std::string& argument : launch.arguments) {
+    if (split_assignment(argument).second == "-" || argument.ends_with(":-")) {
+      refuse_option("a sweep reads its arrays once for each setting, so none can be standard input");
+    }
+  }
+  SweepPlan plan{.base = launch.setting()};
+  for (const std::string& word : sweeps) {
+    const std::optional<SweepAxis> axis = SweepAxis::parse(word);
+    if (!axis) refuse_option(fmt::format("--sweep takes NAME=A,B,..., not '{}'", word));
+    plan.axes.push_back(*axis);
+  }
+  plan.load = [&](const KernelOptions& options) { return Kernel(launch.file, options); };
+  plan.prepare = [&](const Kernel& kernel, const SweepSetting& setting) {
+    return results.trial(kernel, launch.with(setting));
+  };
+  return plan;
 }
 
 }  // namespace gridstride::cli

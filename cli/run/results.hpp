@@ -16,11 +16,18 @@ struct ResultOptions {
   std::vector<std::string> prints;
   std::vector<std::string> saves;
   ArrayWriter output;
+  bool needs_shared_size = true;  ///< `explain` reports the accesses to an array of no size instead
 
   void add_to(Command& command);
+  /// Only --expect, --rtol and --atol.
+  void add_checks_to(Command& command);
+  void check_tolerance() const;
 
   /// Whether any array is to be printed or written.
   bool delivers() const { return !prints.empty() || !saves.empty() || !output.path().empty(); }
+
+  /// Reads the arguments and the checks, and refuses what could not be launched or delivered.
+  Trial trial(const Kernel& kernel, const LaunchOptions& launch) const;
 
   /// Each --expect, with any file or generator that it names read.
   std::vector<Check> checks(const Trial& trial, const LaunchOptions& launch) const;
@@ -34,5 +41,8 @@ struct ResultOptions {
 
   void save(const Trial& trial, const RunReport& report, bool json) const;
 };
+
+/// For the words of --sweep. It refers to `launch` and `results`.
+SweepPlan sweep_plan(const std::vector<std::string>& sweeps, const LaunchOptions& launch, const ResultOptions& results);
 
 }  // namespace gridstride::cli

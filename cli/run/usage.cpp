@@ -46,6 +46,7 @@ std::vector<Guess> guesses(const Signature& signature) {
 }
 
 std::string sample_value(const Parameter& parameter, bool is_output, const Guess& guess) {
+  if (parameter.is_texture) return fmt::format("{}:f32:{}", parameter.read_only ? "random" : "zeros", guess.shape);
   const DType dtype = parameter.dtype.value_or(DType::u8);
   const std::int64_t lanes = std::max<std::int64_t>(parameter.element_bytes / size_of(dtype), 1);
   switch (parameter.kind) {

@@ -2,12 +2,14 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <stop_token>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "gridstride/check.hpp"
 #include "gridstride/launch.hpp"
 #include "gridstride/message.hpp"
 
@@ -33,11 +35,12 @@ enum class FindingKind : std::uint8_t {
   missing_fence,
   undefined_shuffle,
   group_copy,
-  // Only a whole program can have these four.
   use_after_free,
   wrong_memory,
   api_error,
   leak,
+  deadlock,
+  illegal_instruction,
 };
 
 /// "out-of-bounds", "bank-conflict" and so on.
@@ -163,12 +166,26 @@ struct Ignore {
   static Ignore parse(std::string_view text);
 };
 
+/// What a kernel takes from a multiprocessor. A figure is 0 where the driver does not tell.
+struct KernelResources {
+  int registers = 0;              ///< a thread
+  std::int64_t shared_bytes = 0;  ///< a block, static and dynamic
+  std::int64_t local_bytes = 0;   ///< a thread: arrays and spills that are not in registers
+  int blocks_per_multiprocessor = 0;
+  double occupancy = 0;    ///< resident threads over the most there can be
+  std::string limited_by;  ///< "registers", "shared memory", "block size" or "grid size"; empty when full
+};
+
 struct ExplainOptions {
   std::vector<Ignore> ignore{};
   std::optional<double> timeout_seconds{};
-  std::optional<ThreadId> trace{};  ///< list this thread's accesses
-  std::string who{};                ///< list the accesses to this element, such as "out[17]" or "tile[2][3]"
-  std::stop_token stop{};           ///< lets another thread end the call early, which then throws
+  std::optional<ThreadId> trace{};             ///< list this thread's accesses
+  std::string who{};                           ///< list the accesses to this element, such as "out[17]" or "tile[2][3]"
+  std::stop_token stop{};                      ///< lets another thread end the call early, which then throws
+  std::vector<Check> checks{};                 ///< of what the optimised kernel leaves in copies of its arrays
+  std::function<void(const Message&)> warn{};  ///< told of a check or a sweep that may not do what was meant
+  /// "t4", "a100", "rtx4090" or "h100". CUDA is compiled for it, and Explanation::resources is filled in.
+  std::string gpu{};
 };
 
 struct Explanation {
@@ -183,15 +200,18 @@ struct Explanation {
   std::vector<Coverage> outputs;
   Touches trace;
   Touches who;
-  std::string printed;               ///< by the kernel's printf
-  std::string warnings;              ///< the compiler's
-  std::vector<std::string> notes{};  ///< what was not checked, such as the file's host code
+  std::string printed;                ///< by the kernel's printf
+  std::string warnings;               ///< the compiler's
+  std::vector<std::string> notes{};   ///< what was not checked, such as the file's host code
+  std::vector<CheckResult> checks{};  ///< one for each of ExplainOptions::checks; none if the kernel faults on its way
+  KernelResources resources{};        ///< from ptxas, for a grid that fills the GPU
 
+  /// Whether a finding is an error, or a check has failed.
   bool has_errors() const;
   /// Whether there is an error, or a warning that is not about speed.
   bool has_faults() const;
 
-  /// Rewrites each finding's `advice` with a front end's own options.
+  /// Rewrites each finding's `advice`, and each check's message, with a front end's own options.
   void respell(const Spelling& spelling);
 
   /// The findings as a compiler would print them, then the counts.

@@ -46,12 +46,14 @@ struct Parameter {
   std::int64_t count = 1;          ///< the numbers in a value or a variable
   bool read_only = false;
   bool required = true;
+  /// An array that the kernel sees as a texture, a surface or an image. The optional "NAME.mode" says how.
+  bool is_texture = false;
 };
 
 struct Signature {
   std::string name;                          ///< with its namespace and template arguments
   std::string text;                          ///< "add(float* x, float amount, int n)"
-  std::vector<Parameter> parameters;         ///< in the kernel's order, then the variables
+  std::vector<Parameter> parameters;         ///< in the kernel's order, then the variables and textures' modes
   bool uses_dynamic_shared = false;          ///< it declares an `extern __shared__` array
   int dimensions = 1;                        ///< the axes of the launch that it reads
   std::optional<Dim3> required_block;        ///< by OpenCL's `reqd_work_group_size`
@@ -122,16 +124,6 @@ struct RunOptions {
   /// Told the device's id and name once it is chosen, before the kernel is compiled.
   std::function<void(const std::string& device, const std::string& name)> announce{};
   std::function<void(const Message&)> warn{};  ///< told of a check or a sweep that may not do what was meant
-};
-
-/// What a kernel takes from a multiprocessor. A figure is 0 where the driver does not tell.
-struct KernelResources {
-  int registers = 0;              ///< a thread
-  std::int64_t shared_bytes = 0;  ///< a block, static and dynamic
-  std::int64_t local_bytes = 0;   ///< a thread: arrays and spills that are not in registers
-  int blocks_per_multiprocessor = 0;
-  double occupancy = 0;    ///< resident threads over the most there can be
-  std::string limited_by;  ///< "registers", "shared memory", "block size" or "grid size"; empty when full
 };
 
 struct RunReport {

@@ -78,6 +78,26 @@ struct SweepPlan {
 
 SweepResult sweep(const SweepPlan& plan, const RunOptions& options = {});
 
+struct ExplainedSetting {
+  std::vector<std::string> setting;  ///< its value on each axis
+  Explanation explanation;           ///< empty if there is an `error`
+  std::optional<Error> error;        ///< it could not be launched
+};
+
+struct ExplainedSweep {
+  std::vector<std::string> names;      ///< of the axes
+  std::vector<ExplainedSetting> rows;  ///< every combination; the last axis changes fastest
+
+  /// One line a row: its counts, its resources and what was found.
+  std::string table(const Spelling& spelling = cpp_spelling()) const;
+};
+
+/// `sweep` on the simulator, with Kernel::explain for each setting. ExplainOptions::gpu is "h100" unless it is given.
+ExplainedSweep explain_sweep(const Kernel& kernel, const LaunchFormula& launch,
+                             const std::vector<KernelArgument>& arguments, const std::vector<SweepAxis>& axes,
+                             const ExplainOptions& options = {});
+ExplainedSweep explain_sweep(const SweepPlan& plan, const ExplainOptions& options = {});
+
 /// One isolated launch, with a fault or an error as part of the result. The results are left in its arrays.
 TrialResult run_trial(const Trial& trial, const RunOptions& options = {});
 

@@ -35,6 +35,10 @@ constexpr std::uint64_t of_local(int region, std::uint64_t depth) {
 constexpr std::uint64_t shared_to_generic(std::uint64_t shared) {
   return tag(shared_tag) + static_cast<std::uint32_t>(shared);
 }
+/// `mapa` reaches another block's arrays through a further set of windows for each rank of the cluster.
+inline constexpr int most_ranks = 16;
+inline constexpr int windows_per_rank = most_windows / (most_ranks + 1);
+constexpr std::uint64_t rank_step(std::uint64_t rank) { return (rank + 1) * windows_per_rank << window_shift; }
 /// Functions lie in the null region, where no load or store can reach.
 constexpr std::uint64_t of_function(std::uint64_t index) { return (index + 1) << 32; }
 
@@ -42,5 +46,10 @@ constexpr int region(std::uint64_t address) { return static_cast<int>(address >>
 constexpr std::uint32_t window(std::uint64_t address) { return static_cast<std::uint32_t>(address) >> window_shift; }
 constexpr std::uint32_t depth(std::uint64_t address) { return (address >> depth_shift) & 0xfff; }
 constexpr std::uint64_t function(std::uint64_t address) { return (address >> 32) - 1; }
+/// -1 for an address that `mapa` has not moved.
+constexpr int mapped_rank(std::uint64_t address) {
+  const int rank = static_cast<int>(window(address)) / windows_per_rank - 1;
+  return region(address) == shared_tag && rank < most_ranks ? rank : -1;
+}
 
 }  // namespace gridstride::sim::address

@@ -51,6 +51,9 @@ enum class Collective : std::uint8_t {
 /// The last two are where an OpenCL work-group meets to start a copy, and to wait for one.
 enum class Barrier : std::uint8_t { wait, arrive, count, all, any, start_copy, await_copy };
 
+/// `bar.sync` has so many. Observers hear of mbarriers and their kin under higher names, whose arrivals stay in force.
+inline constexpr int named_barriers = 16;
+
 /// The memory that a barrier orders, with the values of OpenCL's CLK_LOCAL_MEM_FENCE and CLK_GLOBAL_MEM_FENCE.
 enum Fenced : std::uint8_t { fences_shared = 1, fences_global = 2, fences_all = 3 };
 
@@ -74,13 +77,14 @@ struct MemoryForm {
   bool is_signed = false;
   bool is_real = false;
   bool shared_address = false;        ///< 32 bits, rather than generic
-  bool is_constant = false;           ///< goes through the constant cache, even to an OpenCL buffer
+  bool is_constant = false;           ///< goes through the constant or the texture cache, and is not counted
   bool block_scope = false;           ///< atomic only among the threads of its block
   bool system_scope = false;          ///< atomic with the host too
   bool compares = false;              ///< a compare-and-swap
   bool is_reduction = false;          ///< an atomic that returns nothing, and so can acquire nothing
   bool tolerates_stale_read = false;  ///< an atomic such as cas or max, before which a stale read does no harm
   bool exchanges = false;             ///< an atomic of a kind that locks and tickets are made of: cas, exch or inc
+  bool is_bulk = false;               ///< made by the copy engine, and so no request of the warp's
 
   int bytes() const { return element_bytes * elements; }
 };
@@ -149,6 +153,8 @@ struct Region {
   std::vector<std::byte> initial;
   std::uint64_t address = 0;  ///< of a program's allocation; 0 for a region that its addresses name by number
   bool is_freed = false;
+  std::int64_t shift = 0;   ///< of a shared array's start from the middle of its window: see Linker::add_window
+  bool is_on_heap = false;  ///< a kernel allocated it
 };
 
 struct Code {
@@ -160,9 +166,17 @@ struct Code {
   std::vector<std::string> refusals;     ///< what each instruction that cannot be simulated is called
   std::vector<std::string> subscripted;  ///< the source text of each array whose index a `subscript` checks
   std::string file;                      ///< that the lines count in; empty if they count in the PTX
+  bool uses_heap = false;
   int parameter_region = 0;
   int grid_sync_region = 0;         ///< the workspace of cooperative groups, if the kernel asks for it
   bool blocks_communicate = false;  ///< through atomics or volatile accesses that may be global
+
+  // See async/cluster.hpp.
+  Dim3 cluster;  ///< from __cluster_dims__
+  bool needs_clusters = false;
+  bool leaves_work_in_flight = false;
+  bool maps_ranks = false;
+  int cluster_flags_region = 0;
 };
 
 enum class LineNumbers : std::uint8_t { of_source, of_ptx };

@@ -7,6 +7,7 @@
 #include "sim/checks/tracer.hpp"
 #include "sim/checks/traffic.hpp"
 #include "sim/checks/written.hpp"
+#include "sim/heap.hpp"
 #include "sim/launch.hpp"
 
 namespace gridstride::sim {
@@ -42,7 +43,8 @@ Finding unwritten(const Coverage& output) {
 
 void find_faults(const Code& code, const Launch& launch, const ExplainOptions& options, Stopwatch clock,
                  Explanation& out) {
-  const Rehearsal rehearsal(launch);
+  Heap heap;
+  const Rehearsal rehearsal(heap.serve(code, launch));
   const Memory memory(code, rehearsal.launch);
   Machine machine(code, rehearsal.launch, memory, Machine::Mode::check, clock);
   WrittenCheck written(machine);
@@ -58,6 +60,7 @@ void find_faults(const Code& code, const Launch& launch, const ExplainOptions& o
   out.who = std::move(tracer.who);
   out.printed = std::move(machine.printed);
   if (!completed) return;
+  std::ranges::move(heap.leaks(memory), std::back_inserter(out.findings));
   for (auto& [coverage, was_empty, line] : written.outputs()) {
     if (was_empty && coverage.unwritten > 0) out.findings.emplace_back(unwritten(coverage)).line = line;
     out.outputs.push_back(std::move(coverage));
@@ -70,7 +73,8 @@ bool can_differ(FindingKind kind) { return kind == FindingKind::timeout || kind 
 /// Returns the slow spots, and the faults that the unoptimised build may not have.
 std::vector<Finding> count_traffic(const Code& code, const Code& described, const Launch& launch, Stopwatch clock,
                                    Explanation& out) {
-  const Rehearsal rehearsal(launch);
+  Heap heap;
+  const Rehearsal rehearsal(heap.serve(code, launch));
   Memory memory(code, rehearsal.launch);
   // Only the unoptimised build knows the variables' types and shapes.
   for (Region& region : memory.regions) {

@@ -11,6 +11,7 @@
 #include "gridstride/explain.hpp"
 #include "sim/code.hpp"
 #include "sim/context.hpp"
+#include "sim/textures/texture.hpp"
 
 // The simulator's way in: decode a kernel (code.hpp), describe a launch, then run or explain it.
 namespace gridstride::sim {
@@ -50,7 +51,16 @@ struct Launch {
   Context* context = nullptr;
   std::array<std::int64_t, 3> global_offset{};  ///< OpenCL's
   int dimensions = 0;                           ///< OpenCL's; 0 for as many as the sizes use
+  Dim3 cluster;                                 ///< in blocks; all ones for the kernel's own
+  bool checks_races = true;                     ///< those of asynchronous work, in a machine that checks
+  std::vector<Texture> textures;                ///< outside a program, a handle counts these from 1
+  std::string_view source;                      ///< the text that the lines count in
 };
+
+/// The launch's, or else the kernel's own.
+inline Dim3 cluster_size(const Code& code, const Launch& launch) {
+  return launch.cluster.count() > 1 ? launch.cluster : code.cluster;
+}
 
 struct Outcome {
   std::vector<Finding> faults;

@@ -8,11 +8,14 @@
 namespace gridstride {
 namespace {
 
-constexpr std::array<std::string_view, 22> kind_names{
-    "out-of-bounds",  "misaligned",      "uninitialized",    "race",          "divergent-barrier", "timeout",
-    "assert",         "uncoalesced",     "bank-conflict",    "divergence",    "same-value-race",   "contended-atomic",
-    "unwritten",      "skipped-barrier", "division-by-zero", "missing-fence", "undefined-shuffle", "group-copy",
-    "use-after-free", "wrong-memory",    "api-error",        "leak"};
+constexpr std::array<std::string_view, 24> kind_names{"out-of-bounds",  "misaligned",        "uninitialized",
+                                                      "race",           "divergent-barrier", "timeout",
+                                                      "assert",         "uncoalesced",       "bank-conflict",
+                                                      "divergence",     "same-value-race",   "contended-atomic",
+                                                      "unwritten",      "skipped-barrier",   "division-by-zero",
+                                                      "missing-fence",  "undefined-shuffle", "group-copy",
+                                                      "use-after-free", "wrong-memory",      "api-error",
+                                                      "leak",           "deadlock",          "illegal-instruction"};
 
 constexpr std::pair<std::string_view, std::int64_t Counters::*> counter_fields[] = {
     {"instructions", &Counters::instructions},
@@ -46,7 +49,7 @@ FindingKind parse_finding_kind(std::string_view name) {
 }
 
 bool is_error(FindingKind kind) {
-  return kind < FindingKind::uncoalesced || (kind >= FindingKind::group_copy && kind <= FindingKind::api_error);
+  return kind < FindingKind::uncoalesced || (kind >= FindingKind::group_copy && kind != FindingKind::leak);
 }
 
 bool is_about_speed(FindingKind kind) {
@@ -100,12 +103,15 @@ void Explanation::respell(const Spelling& spelling) {
   for (Finding& finding : findings) {
     if (!finding.remedy.empty()) finding.advice = finding.remedy.text(spelling);
   }
+  for (CheckResult& check : checks) check.message = check.message.text(spelling);
 }
 
 bool Explanation::has_errors() const {
-  return std::any_of(findings.begin(), findings.end(), [](const Finding& finding) { return is_error(finding.kind); });
+  return std::ranges::any_of(findings, is_error, &Finding::kind) || !std::ranges::all_of(checks, &CheckResult::ok);
 }
 
-bool Explanation::has_faults() const { return !std::ranges::all_of(findings, is_about_speed, &Finding::kind); }
+bool Explanation::has_faults() const {
+  return has_errors() || !std::ranges::all_of(findings, is_about_speed, &Finding::kind);
+}
 
 }  // namespace gridstride

@@ -5,6 +5,7 @@
 
 #include "core/numbers.hpp"
 #include "core/parallel.hpp"
+#include "sim/heap.hpp"
 #include "sim/launch.hpp"
 #include "sim/machine/machine.hpp"
 
@@ -111,6 +112,7 @@ std::optional<Outcome> run_in_parallel(const Code& code, const Launch& launch, c
 }  // namespace
 
 Outcome run(const Code& code, const Launch& launch) {
+  if (code.uses_heap && launch.context == nullptr) return run(code, Heap().serve(code, launch));
   const Stopwatch clock;
   const Memory memory(code, launch);
   const std::int64_t cores = std::min({std::int64_t{thread_count()}, most_workers, launch.grid.count()});

@@ -110,10 +110,10 @@ std::vector<NamedArray> Kernel::values_of(const std::vector<KernelArgument>& arg
   }
   for (std::size_t i = 0; i < source_->placements.size(); ++i) {
     const Parameter& parameter = signature().parameters[i];
-    if (parameter.kind != Parameter::Kind::value) continue;
+    if (parameter.kind != Parameter::Kind::value || !parameter.dtype) continue;
     const Array numbers = Array::empty(parameter.count == 1 ? Shape() : Shape{parameter.count}, *parameter.dtype);
-    const auto [position, offset] = source_->placements[i];
-    std::memcpy(numbers.data(), &binding.packed[position].bytes[offset], numbers.bytes());
+    const workbench::Placement& place = source_->placements[i];
+    std::memcpy(numbers.data(), &binding.packed[place.position].bytes[place.offset], numbers.bytes());
     values.push_back({parameter.name, numbers});
   }
   return values;

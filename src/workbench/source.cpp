@@ -242,8 +242,8 @@ void fail_to_compile(const Source& source, std::string_view log) {
                          source.language == Language::cuda ? "mark it __device__, or pass it as an argument"
                                                            : "mark it constant, or pass it as an argument");
   }
-  if (log.find("tex1D") != none || log.find("tex2D") != none || log.find("tex3D") != none) {
-    hints = Message("\nnote: a kernel cannot be given a texture; read from an array instead");
+  if (source.text.find("texture<") != none || log.find("function template \"tex") != none) {
+    hints = Message("\nnote: texture references are gone from CUDA; take a cudaTextureObject_t parameter instead");
   }
   if (log.find("not supported on .target") != none) {
     hints += Message("\nnote: name an architecture that has it; a GPU's own instructions need a suffix, as in sm_100a");

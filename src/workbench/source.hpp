@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "gridstride/kernel.hpp"
+#include "workbench/parse/handles.hpp"
 
 namespace gridstride::workbench {
 
@@ -20,8 +21,9 @@ struct SourceFile {
 
 /// Where one of the signature's parameters goes.
 struct Placement {
-  int position = -1;        ///< which of the kernel's own parameters; -1 for a variable
+  int position = -1;        ///< which of the kernel's own parameters; -1 for a variable or a texture's mode
   std::int64_t offset = 0;  ///< within that one, when it is a structure
+  Handle handle = Handle::none;
 };
 
 /// What a kernel was read from, so that a sweep or another process can read it again.

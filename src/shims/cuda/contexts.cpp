@@ -95,6 +95,9 @@ int cuGetErrorString(int code, const char** text) {
   return tell(text, words_for(code) != nullptr ? words_for(code)->text : nullptr);
 }
 
+/// The library's own back end looks for this name, and then compiles to PTX.
+void cuSimulatedByGridstride() {}
+
 int cuInit(unsigned flags) { GRIDSTRIDE_DRIVER(if (flags != 0) reject(Status::invalid_value, "its flags must be 0")); }
 int cuDriverGetVersion(int* version) { GRIDSTRIDE_DRIVER(out(version) = cuda_version); }
 int cuDeviceGetCount(int* count) { GRIDSTRIDE_DRIVER(out(count) = 1); }
@@ -182,8 +185,8 @@ int cuCtxGetId(void* context, std::uint64_t* id) {
 }
 int cuCtxGetApiVersion(void* /*context*/, unsigned* version) { GRIDSTRIDE_DRIVER(out(version) = 3020); }
 int cuCtxGetFlags(unsigned* flags) { GRIDSTRIDE_DRIVER(out(flags) = 0); }
-int cuCtxSetLimit(int number, std::size_t value) { GRIDSTRIDE_DRIVER(limit(number) = value); }
-int cuCtxGetLimit(std::size_t* value, int number) { GRIDSTRIDE_DRIVER(out(value) = limit(number)); }
+int cuCtxSetLimit(int number, std::size_t value) { GRIDSTRIDE_DRIVER(limit(d, number) = value); }
+int cuCtxGetLimit(std::size_t* value, int number) { GRIDSTRIDE_DRIVER(out(value) = limit(d, number)); }
 int cuStreamGetCtx(void* stream, void** context) {
   GRIDSTRIDE_DRIVER(stream_of(d, stream), out(context) = contexts.top() != nullptr ? contexts.top() : &primary_context);
 }

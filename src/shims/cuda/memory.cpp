@@ -7,27 +7,52 @@ namespace {
 using Kind = sim::Allocation::Kind;
 using Direction = sim::Copy::Direction;
 
-enum MemoryType { host_memory = 1, device_memory = 2 };
+enum MemoryType { host_memory = 1, device_memory = 2, array_memory = 3 };
 
-/// One side of CUDA_MEMCPY2D.
+/// One side of CUDA_MEMCPY3D.
 struct Side {
-  std::size_t x, y;
+  std::size_t x, y, z, level;
   int type;
   Address host, device;
   void* array;
-  std::size_t pitch;
+  void* reserved;
+  std::size_t pitch, height;
 
-  sim::Rows rows() const { return {(type == host_memory ? host : device) + y * pitch + x, size(pitch)}; }
+  sim::Rows rows(const sim::Device& owner, const sim::Extent& extent) const {
+    if (type == array_memory) return owner.arrays[array].rows({size(x), size(y), size(z)}, extent);
+    const std::size_t row = pitch != 0 ? pitch : extent.width;
+    const std::size_t slice = row * (height != 0 ? height : extent.height);
+    return {(type == host_memory ? host : device) + z * slice + y * row + x, size(row), size(slice)};
+  }
+};
+
+struct Copy3D {
+  Side from, to;
+  sim::Extent extent;
 };
 
 struct Copy2D {
-  Side from, to;
+  struct FlatSide {
+    std::size_t x, y;
+    int type;
+    Address host, device;
+    void* array;
+    std::size_t pitch;
+
+    Side deepened() const { return {x, y, 0, 0, type, host, device, array, nullptr, pitch, 0}; }
+  };
+
+  FlatSide from, to;
   std::size_t width, height;
 };
 
-sim::Copy copy_of(const void* given) {
+sim::Copy copy_of(const sim::Device& device, const Copy3D& copy) {
+  return {copy.to.rows(device, copy.extent), copy.from.rows(device, copy.extent), copy.extent};
+}
+
+sim::Copy copy_of(const sim::Device& device, const void* given) {
   const Copy2D& copy = out(static_cast<const Copy2D*>(given));
-  return {copy.to.rows(), copy.from.rows(), {size(copy.width), size(copy.height)}};
+  return copy_of(device, {copy.from.deepened(), copy.to.deepened(), {size(copy.width), size(copy.height)}});
 }
 
 const sim::Allocation& known(const sim::Device& device, Address address) {
@@ -159,10 +184,16 @@ int cuMemcpyDtoD_v2(Address to, Address from, std::size_t bytes) {
 int cuMemcpyDtoDAsync_v2(Address to, Address from, std::size_t bytes, void* stream) {
   GRIDSTRIDE_DRIVER(d.copy(stream_of(d, stream), plain_copy(to, from, bytes, Direction::on_device), true));
 }
-int cuMemcpy2D_v2(const void* copy) { GRIDSTRIDE_DRIVER(d.copy(d.default_stream, copy_of(copy), false)); }
+int cuMemcpy2D_v2(const void* copy) { GRIDSTRIDE_DRIVER(d.copy(d.default_stream, copy_of(d, copy), false)); }
 int cuMemcpy2DUnaligned_v2(const void* copy) { return cuMemcpy2D_v2(copy); }
 int cuMemcpy2DAsync_v2(const void* copy, void* stream) {
-  GRIDSTRIDE_DRIVER(d.copy(stream_of(d, stream), copy_of(copy), true));
+  GRIDSTRIDE_DRIVER(d.copy(stream_of(d, stream), copy_of(d, copy), true));
+}
+int cuMemcpy3D_v2(const void* copy) {
+  GRIDSTRIDE_DRIVER(d.copy(d.default_stream, copy_of(d, out(static_cast<const Copy3D*>(copy))), false));
+}
+int cuMemcpy3DAsync_v2(const void* copy, void* stream) {
+  GRIDSTRIDE_DRIVER(d.copy(stream_of(d, stream), copy_of(d, out(static_cast<const Copy3D*>(copy))), true));
 }
 
 int cuMemsetD8_v2(Address to, std::uint8_t value, std::size_t count) {

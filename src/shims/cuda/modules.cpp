@@ -3,6 +3,7 @@
 #include <sstream>
 
 #include "shims/cuda/driver.hpp"
+#include "sim/async/tensor_map.hpp"
 #include "sim/device/fat_binary.hpp"
 
 // Modules, linking and launches.
@@ -174,6 +175,49 @@ int cuOccupancyMaxPotentialBlockSize(int* grid, int* block, Entry* entry, std::s
       if (blocks * threads > *grid * *block) std::tie(*grid, *block) = std::pair(blocks, threads);
     }
   });
+}
+
+int cuOccupancyMaxPotentialClusterSize(int* blocks, Entry* entry) {
+  GRIDSTRIDE_DRIVER(out(blocks) = d.largest_cluster(out(entry)));
+}
+
+int cuOccupancyMaxActiveClusters(int* clusters, Entry* entry, const void* given) {
+  return driver_call(__func__, [&](sim::Device& d) {
+    const LaunchConfig& config = out(static_cast<const LaunchConfig*>(given));
+    sim::KernelCall call{
+        &out(entry),
+        {.block = {config.block[0], config.block[1], config.block[2]}, .shared_bytes = config.shared_bytes}};
+    apply(config.attributes, config.count, call);
+    out(clusters) = active_clusters(d, call);
+  });
+}
+
+int cuTensorMapEncodeTiled(void* into, unsigned element, unsigned axes, Address address, const std::uint64_t* sizes,
+                           const std::uint64_t* strides, const unsigned* box, const unsigned* steps, int interleave,
+                           unsigned swizzle, int /*promotion*/, int fills_nan) {
+  return driver_call(__func__, [&](sim::Device& d) {
+    if (d.gpu.major < 9) reject(Status::not_supported, "tensor maps need compute capability 9.0");
+    if (interleave != 0)
+      throw sim::NotSimulated("interleaved tensor maps are not simulated; run this program on a GPU");
+    const auto byte = [](unsigned value) { return static_cast<std::uint8_t>(std::min(value, 255U)); };
+    sim::TensorMap map{.element = sim::TensorMap::Element{byte(element)},
+                       .axes = byte(axes),
+                       .swizzle = byte(swizzle),
+                       .fills_nan = byte(fills_nan),
+                       .address = address};
+    for (unsigned axis = 0; axis < std::min<unsigned>(axes, sim::TensorMap::most_axes); ++axis) {
+      map.sizes[axis] = (&out(sizes))[axis];
+      map.strides[axis] = axis == 0 ? 0 : (&out(strides))[axis - 1];
+      map.box[axis] = (&out(box))[axis];
+      map.steps[axis] = byte((&out(steps))[axis]);
+    }
+    if (const std::string fault = map.fault(); !fault.empty()) reject(Status::invalid_value, "{}", fault);
+    std::memcpy(&out(static_cast<std::byte*>(into)), &map, sizeof map);
+  });
+}
+
+int cuTensorMapReplaceAddress(void* map, Address address) {
+  GRIDSTRIDE_DRIVER(out(static_cast<sim::TensorMap*>(map)).address = address);
 }
 
 int cuLaunchKernelEx(const void* config, Entry* entry, void** arguments, void** extra) {

@@ -137,8 +137,8 @@ int cudaDeviceGetAttribute(int* value, int number, int ordinal) {
 int cudaDeviceGetPCIBusId(char* text, int length, int ordinal) {
   GRIDSTRIDE_RUNTIME(check_device(ordinal), std::snprintf(&out(text), length, "0000:00:00.0"));
 }
-int cudaDeviceSetLimit(int number, std::size_t value) { GRIDSTRIDE_RUNTIME(limit(number) = value); }
-int cudaDeviceGetLimit(std::size_t* value, int number) { GRIDSTRIDE_RUNTIME(out(value) = limit(number)); }
+int cudaDeviceSetLimit(int number, std::size_t value) { GRIDSTRIDE_RUNTIME(limit(d, number) = value); }
+int cudaDeviceGetLimit(std::size_t* value, int number) { GRIDSTRIDE_RUNTIME(out(value) = limit(d, number)); }
 int cudaDeviceSetCacheConfig(int preference) { GRIDSTRIDE_RUNTIME(cache_preference = preference); }
 int cudaDeviceGetCacheConfig(int* preference) { GRIDSTRIDE_RUNTIME(out(preference) = cache_preference); }
 int cudaDeviceGetSharedMemConfig(int* four_byte_banks) { GRIDSTRIDE_RUNTIME(out(four_byte_banks) = 1); }

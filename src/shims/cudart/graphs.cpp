@@ -163,7 +163,7 @@ int cudaGraphAddKernelNode(Node** node, void* graph, Node* const* after, std::si
 }
 int cudaGraphAddMemcpyNode(Node** node, void* graph, Node* const* after, std::size_t count,
                            const cudaMemcpy3DParms* given) {
-  GRIDSTRIDE_RUNTIME(add(d, {node, graph, after, count}, {copy_of(out(given))}));
+  GRIDSTRIDE_RUNTIME(add(d, {node, graph, after, count}, {copy_of(d, out(given))}));
 }
 int cudaGraphAddMemcpyNode1D(Node** node, void* graph, Node* const* after, std::size_t count, Address to, Address from,
                              std::size_t bytes, int kind) {
@@ -205,7 +205,7 @@ int cudaGraphKernelNodeSetParams(Node* node, const cudaKernelNodeParams* given) 
   GRIDSTRIDE_RUNTIME(replace(d, out(node), work_of(d, given)));
 }
 int cudaGraphMemcpyNodeSetParams(Node* node, const cudaMemcpy3DParms* given) {
-  GRIDSTRIDE_RUNTIME(replace(d, out(node), {copy_of(out(given))}));
+  GRIDSTRIDE_RUNTIME(replace(d, out(node), {copy_of(d, out(given))}));
 }
 int cudaGraphMemsetNodeSetParams(Node* node, const cudaMemsetParams* given) {
   GRIDSTRIDE_RUNTIME(replace(d, out(node), work_of(given)));
@@ -217,7 +217,7 @@ int cudaGraphExecKernelNodeSetParams(void* executable, Node* node, const cudaKer
   GRIDSTRIDE_RUNTIME(replace(d, d.graphs[executable].clone_of(node), work_of(d, given)));
 }
 int cudaGraphExecMemcpyNodeSetParams(void* executable, Node* node, const cudaMemcpy3DParms* given) {
-  GRIDSTRIDE_RUNTIME(replace(d, d.graphs[executable].clone_of(node), {copy_of(out(given))}));
+  GRIDSTRIDE_RUNTIME(replace(d, d.graphs[executable].clone_of(node), {copy_of(d, out(given))}));
 }
 int cudaGraphExecMemsetNodeSetParams(void* executable, Node* node, const cudaMemsetParams* given) {
   GRIDSTRIDE_RUNTIME(replace(d, d.graphs[executable].clone_of(node), work_of(given)));

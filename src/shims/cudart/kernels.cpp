@@ -223,6 +223,20 @@ int cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int* blocks, const vo
   return cudaOccupancyMaxActiveBlocksPerMultiprocessor(blocks, function, threads, shared_bytes);
 }
 
+int cudaOccupancyMaxPotentialClusterSize(int* blocks, const void* function) {
+  GRIDSTRIDE_RUNTIME(out(blocks) = d.largest_cluster(entry_of(d, function)));
+}
+
+int cudaOccupancyMaxActiveClusters(int* clusters, const void* function, const void* given) {
+  return runtime_call(__func__, [&](sim::Device& d) {
+    const cudaLaunchConfig& config = out(static_cast<const cudaLaunchConfig*>(given));
+    sim::KernelCall call{&entry_of(d, function),
+                         {.block = to_dim3(config.blockDim), .shared_bytes = size(config.dynamicSmemBytes)}};
+    apply(config.attrs, config.numAttrs, call);
+    out(clusters) = active_clusters(d, call);
+  });
+}
+
 int cudaOccupancyAvailableDynamicSMemPerBlock(std::size_t* bytes, const void* function, int blocks) {
   return runtime_call(__func__, [&](sim::Device& d) {
     if (blocks <= 0) reject(Status::invalid_value, "it needs at least one block, not {}", blocks);

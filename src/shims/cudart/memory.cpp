@@ -67,12 +67,19 @@ sim::Copy::Direction direction_of(int kind) {
   return static_cast<sim::Copy::Direction>(kind);
 }
 
-sim::Copy copy_of(const cudaMemcpy3DParms& parameters) {
-  const Triple extent = parameters.extent;
-  return {rows_of(parameters.dstPtr, parameters.dstPos),
-          rows_of(parameters.srcPtr, parameters.srcPos),
-          {size(extent.x), size(extent.y), size(extent.z)},
-          direction_of(parameters.kind)};
+/// Where an array takes part, the width counts its texels.
+sim::Copy copy_of(const sim::Device& device, const cudaMemcpy3DParms& parameters) {
+  const auto texel_bytes = [&](const void* array) { return device.arrays[array].image.format.bytes(); };
+  const void* const either = parameters.srcArray != nullptr ? parameters.srcArray : parameters.dstArray;
+  const auto [width, height, depth] = parameters.extent;
+  const sim::Extent extent{size(width * (either != nullptr ? texel_bytes(either) : 1)), size(height), size(depth)};
+  const auto side = [&](const void* array, const cudaPitchedPtr& memory, Triple first) {
+    if (array == nullptr) return rows_of(memory, first);
+    if (memory.ptr != nullptr) reject(Status::invalid_value, "one side of the copy has both an array and a pointer");
+    return device.arrays[array].rows({size(first.x * texel_bytes(array)), size(first.y), size(first.z)}, extent);
+  };
+  return {side(parameters.dstArray, parameters.dstPtr, parameters.dstPos),
+          side(parameters.srcArray, parameters.srcPtr, parameters.srcPos), extent, direction_of(parameters.kind)};
 }
 
 extern "C" {
@@ -167,10 +174,10 @@ int cudaMemcpy2DAsync(void* to, std::size_t to_pitch, const void* from, std::siz
   GRIDSTRIDE_RUNTIME(d.copy(stream_of(d, stream), copy_of(to, to_pitch, from, from_pitch, width, height, kind), true));
 }
 int cudaMemcpy3D(const cudaMemcpy3DParms* parameters) {
-  GRIDSTRIDE_RUNTIME(d.copy(stream_of(d, nullptr), copy_of(out(parameters)), false));
+  GRIDSTRIDE_RUNTIME(d.copy(stream_of(d, nullptr), copy_of(d, out(parameters)), false));
 }
 int cudaMemcpy3DAsync(const cudaMemcpy3DParms* parameters, void* stream) {
-  GRIDSTRIDE_RUNTIME(d.copy(stream_of(d, stream), copy_of(out(parameters)), true));
+  GRIDSTRIDE_RUNTIME(d.copy(stream_of(d, stream), copy_of(d, out(parameters)), true));
 }
 int cudaMemcpyToSymbol(const void* symbol, const void* from, std::size_t bytes, std::size_t offset, int kind) {
   GRIDSTRIDE_RUNTIME(

@@ -40,7 +40,7 @@ sim::Entry& entry_of(sim::Device& device, const void* function);
 sim::Allocation& variable_of(sim::Device& device, const void* symbol);
 
 sim::Copy::Direction direction_of(int kind);
-sim::Copy copy_of(const cudaMemcpy3DParms& parameters);
+sim::Copy copy_of(const sim::Device& device, const cudaMemcpy3DParms& parameters);
 
 using AnyFunction = void (*)();
 

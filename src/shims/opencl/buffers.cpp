@@ -38,6 +38,7 @@ void release(sim::Device& device, cl_mem buffer) {
   if (--live(buffer).references > 0) return;
   for (; !buffer->destructors.empty(); buffer->destructors.pop_back())
     buffer->destructors.back().first(buffer, buffer->destructors.back().second);
+  device.destroy_texture(buffer->handle, sim::Texture::Use::image);
   if (buffer->parent != nullptr) return release(device, buffer->parent);
   device.discard(*device.holder_of(buffer->address));
 }
@@ -66,9 +67,7 @@ cl_mem clCreateBuffer(cl_context context, cl_mem_flags flags, size_t bytes, void
   return create(__func__, status, [&](sim::Device& device) {
     if (bytes == 0 || bytes > static_cast<size_t>(device.gpu.memory / 4))
       reject(CL_INVALID_BUFFER_SIZE, "a buffer has from 1 to {} bytes, not {}", device.gpu.memory / 4, bytes);
-    if ((host != nullptr) != ((flags & (CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR)) != 0))
-      reject(CL_INVALID_HOST_PTR,
-             "a host pointer goes with CL_MEM_COPY_HOST_PTR or CL_MEM_USE_HOST_PTR, and only one of the two was given");
+    check_host_pointer(flags, host);
     const Address address = device.allocate(sim::Allocation::Kind::device, size(bytes));
     if (host != nullptr) device.copy(device.default_stream, plain(address, address_of(host), bytes), false);
     return new _cl_mem{{},    &live(context),
@@ -110,7 +109,7 @@ cl_int clSetMemObjectDestructorCallback(cl_mem buffer, void (*function)(cl_mem, 
 cl_int clGetMemObjectInfo(cl_mem buffer, cl_mem_info what, size_t room, void* value, size_t* size) {
   const Answer answer{room, value, size};
   switch (what) {
-    case CL_MEM_TYPE: return answer.of<cl_mem_object_type>(CL_MEM_OBJECT_BUFFER);
+    case CL_MEM_TYPE: return answer.of<cl_mem_object_type>(buffer->type);
     case CL_MEM_FLAGS: return answer.of<cl_mem_flags>(buffer->flags);
     case CL_MEM_SIZE: return answer.of<size_t>(buffer->bytes);
     case CL_MEM_HOST_PTR: return answer.of<void*>(buffer->host);

@@ -58,6 +58,22 @@ struct _cl_mem : gridstride::shims::Object {
   cl_mem parent = nullptr;
   std::multimap<void*, Mapping> mappings;
   std::vector<std::pair<void (*)(cl_mem, void*), void*>> destructors;
+  cl_mem_object_type type = CL_MEM_OBJECT_BUFFER;
+  gridstride::sim::Image image;
+  gridstride::sim::Address handle = 0;  ///< of an image's texture
+};
+
+struct _cl_sampler : gridstride::shims::Object {
+  static constexpr cl_int invalid = CL_INVALID_SAMPLER;
+  cl_context context = nullptr;
+  cl_bool is_normalized = 0;
+  cl_addressing_mode addressing = 0;
+  cl_filter_mode filter = 0;
+
+  /// As a kernel's sampler_t.
+  std::uint64_t bits() const {
+    return is_normalized + 2 * (addressing - CL_ADDRESS_NONE) + 0x10 * (1 + filter - CL_FILTER_NEAREST);
+  }
 };
 
 struct _cl_program : gridstride::shims::Object {
@@ -90,6 +106,10 @@ struct _cl_event : gridstride::shims::Object {
 
 namespace gridstride::shims {
 
+inline constexpr std::int64_t most_image_extent = 16384;
+inline constexpr std::size_t most_image_layers = 2048;      ///< and slices
+inline constexpr std::int64_t most_image_texels = 1 << 27;  ///< over a buffer
+
 cl_platform_id the_platform();
 cl_device_id the_device();
 
@@ -104,7 +124,7 @@ template <class... Values>
 /// For a function that returns an object, and its status through a pointer.
 template <class Make>
 auto create(const char* name, cl_int* status, const Make& make) {
-  decltype(make(std::declval<sim::Device&>())) made = nullptr;
+  decltype(make(std::declval<sim::Device&>())) made{};
   const cl_int code = opencl_call(name, [&](sim::Device& device) { made = make(device); });
   if (status != nullptr) *status = code;
   return made;
@@ -117,6 +137,12 @@ T& live(T* object) {
   if (object->references > 0) return *object;
   throw sim::CallFailed(static_cast<Status>(T::invalid), "an object that it needs has been released",
                         FindingKind::use_after_free);
+}
+
+inline void check_host_pointer(cl_mem_flags flags, const void* host) {
+  if ((host != nullptr) != ((flags & (CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR)) != 0))
+    reject(CL_INVALID_HOST_PTR,
+           "a host pointer goes with CL_MEM_COPY_HOST_PTR or CL_MEM_USE_HOST_PTR, and only one of the two was given");
 }
 
 /// Where a clGet...Info function puts its answer. Programs probe with these, so a refusal is no finding.

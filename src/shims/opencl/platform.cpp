@@ -20,23 +20,25 @@ namespace {
   X(clSetMemObjectDestructorCallback) X(clEnqueueReadBufferRect) X(clEnqueueWriteBufferRect) \
   X(clEnqueueCopyBufferRect) X(clRetainDevice) X(clReleaseDevice) X(clUnloadPlatformCompiler) X(clGetKernelArgInfo) \
   X(clEnqueueFillBuffer) X(clEnqueueMigrateMemObjects) X(clEnqueueMarkerWithWaitList) \
-  X(clEnqueueBarrierWithWaitList) X(clGetExtensionFunctionAddressForPlatform)
+  X(clEnqueueBarrierWithWaitList) X(clGetExtensionFunctionAddressForPlatform) X(clCreateImage) X(clCreateImage2D) \
+  X(clCreateImage3D) X(clGetImageInfo) X(clEnqueueReadImage) X(clEnqueueWriteImage) X(clEnqueueCopyImage) \
+  X(clEnqueueCopyImageToBuffer) X(clEnqueueCopyBufferToImage) X(clEnqueueFillImage) X(clEnqueueMapImage) \
+  X(clCreateSampler) X(clCreateSamplerWithProperties) X(clRetainSampler) X(clReleaseSampler) X(clGetSamplerInfo)
 
 #define GRIDSTRIDE_NAMED_IN_REFUSAL(X) \
-  X(clCreateImage) X(clCreateImage2D) X(clCreateImage3D) X(clCreateSampler) X(clCreateUserEvent) \
+  X(clCreateUserEvent) X(clGetKernelSubGroupInfo) \
   X(clCreateSubDevices) X(clCompileProgram) X(clLinkProgram) X(clEnqueueNativeKernel) X(clCreateProgramWithIL) \
-  X(clCreatePipe) X(clSVMAlloc) X(clCloneKernel) X(clCreateBufferWithProperties) X(clCreateImageWithProperties) \
-  X(clCreateSamplerWithProperties) X(clGetKernelSubGroupInfo)
+  X(clCreatePipe) X(clSVMAlloc) X(clCloneKernel) X(clCreateBufferWithProperties) X(clCreateImageWithProperties)
 // clang-format on
 
 constexpr const char* extensions =
     "cl_khr_fp64 cl_khr_byte_addressable_store cl_khr_global_int32_base_atomics cl_khr_global_int32_extended_atomics "
     "cl_khr_local_int32_base_atomics cl_khr_local_int32_extended_atomics cl_khr_int64_base_atomics "
-    "cl_khr_int64_extended_atomics";
+    "cl_khr_int64_extended_atomics cl_khr_3d_image_writes";
 
 cl_icd_dispatch make_table() {
   std::array<void (*)(), sizeof(cl_icd_dispatch) / sizeof(void*)> refusals;
-  refusals.fill([] { refuse_function("an OpenCL function for images, graphics or a version after 1.2"); });
+  refusals.fill([] { refuse_function("an OpenCL function for graphics or a version after 1.2"); });
   auto table = std::bit_cast<cl_icd_dispatch>(refusals);
 #define GRIDSTRIDE_FILL(name) table.name = name;
   GRIDSTRIDE_SIMULATED(GRIDSTRIDE_FILL)
@@ -57,7 +59,8 @@ cl_int describe(const sim::GpuModel& gpu, cl_device_info what, const Answer& ans
     return answer.of<cl_uint>(1);
   if (what >= CL_DEVICE_NATIVE_VECTOR_WIDTH_CHAR && what <= CL_DEVICE_NATIVE_VECTOR_WIDTH_DOUBLE)
     return answer.of<cl_uint>(1);
-  if (what >= CL_DEVICE_IMAGE2D_MAX_WIDTH && what <= CL_DEVICE_IMAGE3D_MAX_DEPTH) return answer.of<std::size_t>(0);
+  if (what >= CL_DEVICE_IMAGE2D_MAX_WIDTH && what <= CL_DEVICE_IMAGE3D_MAX_HEIGHT)
+    return answer.of<std::size_t>(most_image_extent);
   switch (what) {
     case CL_DEVICE_TYPE: return answer.of<cl_device_type>(CL_DEVICE_TYPE_GPU);
     case CL_DEVICE_NAME: return answer.text(std::string(gpu.name));
@@ -93,16 +96,19 @@ cl_int describe(const sim::GpuModel& gpu, cl_device_info what, const Answer& ans
     case CL_DEVICE_EXECUTION_CAPABILITIES: return answer.of<cl_ulong>(CL_EXEC_KERNEL);
     case CL_DEVICE_QUEUE_PROPERTIES:
       return answer.of<cl_ulong>(CL_QUEUE_PROFILING_ENABLE | CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
+    case CL_DEVICE_MAX_READ_IMAGE_ARGS: return answer.of<cl_uint>(256);
+    case CL_DEVICE_MAX_WRITE_IMAGE_ARGS:
+    case CL_DEVICE_MAX_SAMPLERS: return answer.of<cl_uint>(32);
+    case CL_DEVICE_IMAGE_MAX_BUFFER_SIZE: return answer.of<std::size_t>(most_image_texels);
+    case CL_DEVICE_IMAGE3D_MAX_DEPTH:
+    case CL_DEVICE_IMAGE_MAX_ARRAY_SIZE: return answer.of<std::size_t>(most_image_layers);
+    case CL_DEVICE_IMAGE_SUPPORT:
     case CL_DEVICE_LOCAL_MEM_TYPE:
     case CL_DEVICE_ENDIAN_LITTLE:
     case CL_DEVICE_AVAILABLE:
     case CL_DEVICE_COMPILER_AVAILABLE:
     case CL_DEVICE_REFERENCE_COUNT: return answer.of<cl_uint>(1);
     case CL_DEVICE_VENDOR_ID:
-    case CL_DEVICE_IMAGE_SUPPORT:
-    case CL_DEVICE_MAX_READ_IMAGE_ARGS:
-    case CL_DEVICE_MAX_WRITE_IMAGE_ARGS:
-    case CL_DEVICE_MAX_SAMPLERS:
     case CL_DEVICE_ERROR_CORRECTION_SUPPORT:
     case CL_DEVICE_HOST_UNIFIED_MEMORY:
     case CL_DEVICE_LINKER_AVAILABLE:
@@ -113,9 +119,7 @@ cl_int describe(const sim::GpuModel& gpu, cl_device_info what, const Answer& ans
     case CL_DEVICE_PARENT_DEVICE:
     case CL_DEVICE_PARTITION_PROPERTIES:
     case CL_DEVICE_PARTITION_AFFINITY_DOMAIN:
-    case CL_DEVICE_PARTITION_TYPE:
-    case CL_DEVICE_IMAGE_MAX_BUFFER_SIZE:
-    case CL_DEVICE_IMAGE_MAX_ARRAY_SIZE: return answer.of<cl_ulong>(0);
+    case CL_DEVICE_PARTITION_TYPE: return answer.of<cl_ulong>(0);
     default: return CL_INVALID_VALUE;
   }
 }
@@ -235,10 +239,4 @@ cl_int clGetContextInfo(cl_context context, cl_context_info what, size_t room, v
       return answer.bytes(context->properties.data(), context->properties.size() * sizeof(cl_context_properties));
     default: return CL_INVALID_VALUE;
   }
-}
-
-cl_int clGetSupportedImageFormats(cl_context /*context*/, cl_mem_flags /*flags*/, cl_mem_object_type /*type*/,
-                                  cl_uint /*room*/, cl_image_format* /*formats*/, cl_uint* count) {
-  if (count != nullptr) *count = 0;
-  return CL_SUCCESS;
 }

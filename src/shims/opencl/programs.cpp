@@ -40,10 +40,29 @@ cl_kernel new_kernel(cl_program program, std::string_view name) {
   return kernel;
 }
 
+/// The object whose handle is at `value`. Null for none.
+template <class T>
+const T* object_at(const void* value, cl_uint index, const char* type) {
+  T* const object = value != nullptr ? *static_cast<T* const*>(value) : nullptr;
+  if (object == nullptr) return nullptr;
+  if (sim::is_mapped(address_of(object), sizeof(Object)) && object->dispatch == dispatch_table()) return &live(object);
+  throw sim::CallFailed(static_cast<Status>(T::invalid),
+                        fmt::format("argument {} takes a {}, and this is not one", index, type),
+                        FindingKind::wrong_memory);
+}
+
+cl_mem_object_type memory_type_of(const std::string& parameter) {
+  // In the order of their constants.
+  constexpr std::array images{"image2d_t", "image3d_t",       "image2d_array_t",
+                              "image1d_t", "image1d_array_t", "image1d_buffer_t"};
+  const auto* const found = std::find(images.begin(), images.end(), parameter);
+  return found == images.end() ? CL_MEM_OBJECT_BUFFER : CL_MEM_OBJECT_IMAGE2D + (found - images.begin());
+}
+
 sim::Launch::Argument argument_of(const _cl_kernel& kernel, cl_uint index, std::size_t bytes, const void* value) {
   using Kind = workbench::OpenclParameter::Kind;
   const sim::ptx::Variable& parameter = *kernel.entry->parameters[index];
-  const auto& [name, kind] = kernel.program->parameters.at(std::string(kernel.entry->function.name)).at(index);
+  const auto& [name, kind, type] = kernel.program->parameters.at(std::string(kernel.entry->function.name)).at(index);
   if (kind == Kind::local) {
     if (value != nullptr)
       reject(CL_INVALID_ARG_VALUE, "argument {} is local memory, which takes a size and a null pointer", index);
@@ -54,14 +73,17 @@ sim::Launch::Argument argument_of(const _cl_kernel& kernel, cl_uint index, std::
   if (size(bytes) != parameter.bytes)
     reject(CL_INVALID_ARG_SIZE, "argument {} has {} bytes, and {} were given", index, parameter.bytes, bytes);
   Address address = 0;
-  if (kind == Kind::buffer) {
-    cl_mem buffer = value != nullptr ? *static_cast<const cl_mem*>(value) : nullptr;
-    if (buffer != nullptr &&
-        (!sim::is_mapped(address_of(buffer), sizeof(Object)) || buffer->dispatch != dispatch_table()))
-      throw sim::CallFailed(static_cast<Status>(CL_INVALID_MEM_OBJECT),
-                            fmt::format("argument {} takes a cl_mem, and this is not one", index),
-                            FindingKind::wrong_memory);
-    if (buffer != nullptr) address = live(buffer).address;
+  if (type == "sampler_t") {
+    const _cl_sampler* const sampler = object_at<_cl_sampler>(value, index, "cl_sampler");
+    if (sampler == nullptr) reject(CL_INVALID_SAMPLER, "argument {} takes a cl_sampler, and this one is null", index);
+    address = sampler->bits();
+    value = &address;
+  } else if (kind == Kind::buffer) {
+    const _cl_mem* const memory = object_at<_cl_mem>(value, index, "cl_mem");
+    const bool is_image = type.starts_with("image") && type.ends_with("_t");
+    if (memory != nullptr ? memory->type != memory_type_of(type) : is_image)
+      reject(CL_INVALID_MEM_OBJECT, "argument {} is {}, and was given another kind of memory", index, type);
+    if (memory != nullptr) address = is_image ? memory->handle : memory->address;
     value = &address;
   }
   if (value == nullptr) reject(CL_INVALID_ARG_VALUE, "argument {} is a value, and its pointer is null", index);

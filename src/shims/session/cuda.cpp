@@ -21,7 +21,10 @@ constexpr ErrorWords errors[] = {
     {12, "cudaErrorInvalidPitchValue", nullptr, "invalid pitch argument"},
     {13, "cudaErrorInvalidSymbol", nullptr, "invalid device symbol"},
     {17, "cudaErrorInvalidDevicePointer", nullptr, "invalid device pointer"},
+    {20, "cudaErrorInvalidChannelDescriptor", nullptr, "invalid channel descriptor"},
     {21, "cudaErrorInvalidMemcpyDirection", nullptr, "invalid copy direction for memcpy"},
+    {26, "cudaErrorInvalidFilterSetting", nullptr, "linear filtering not supported for non-float type"},
+    {27, "cudaErrorInvalidNormSetting", nullptr, "read as normalized float not supported for data type"},
     {35, "cudaErrorInsufficientDriver", nullptr, "CUDA driver version is insufficient for CUDA runtime version"},
     {52, "cudaErrorMissingConfiguration", nullptr, "__global__ function call is not configured"},
     {98, "cudaErrorInvalidDeviceFunction", nullptr, "invalid device function"},
@@ -49,6 +52,7 @@ constexpr ErrorWords errors[] = {
      "part or all of the requested memory range is already mapped"},
     {713, "cudaErrorHostMemoryNotRegistered", "CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED",
      "pointer does not correspond to a registered memory region"},
+    {715, "cudaErrorIllegalInstruction", "CUDA_ERROR_ILLEGAL_INSTRUCTION", "an illegal instruction was encountered"},
     {716, "cudaErrorMisalignedAddress", "CUDA_ERROR_MISALIGNED_ADDRESS", "misaligned address"},
     {719, "cudaErrorLaunchFailure", "CUDA_ERROR_LAUNCH_FAILED", "unspecified launch failure"},
     {720, "cudaErrorCooperativeLaunchTooLarge", "CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE",
@@ -67,6 +71,8 @@ constexpr ErrorWords errors[] = {
     {910, "cudaErrorGraphExecUpdateFailure", "CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE",
      "the graph update was not performed because it included changes which violated constraints specific to "
      "instantiated graph update"},
+    {912, "cudaErrorInvalidClusterSize", "CUDA_ERROR_INVALID_CLUSTER_SIZE",
+     "a kernel launch error has occurred due to cluster misconfiguration"},
     {999, "cudaErrorUnknown", "CUDA_ERROR_UNKNOWN", "unknown error"},
 };
 
@@ -112,13 +118,16 @@ int kernel_attribute(sim::Device& device, sim::Entry& entry, int number) {
 
 void set_kernel_attribute(sim::Device& device, sim::Entry& entry, int number, int value) {
   if (number == 8) device.allow_dynamic_shared(entry, value);
-  if (number >= 10 && number <= 13) throw sim::NotSimulated("clusters are not simulated; run this program on a GPU");
+  if (number == 14) entry.allows_large_clusters = value != 0;
+  if (number >= 11 && number <= 13)
+    throw sim::NotSimulated("a cluster's size as a kernel's attribute is not simulated; give it in the launch");
 }
 
-std::size_t& limit(int number) {
-  static std::array<std::size_t, 7> limits{kib, 8 * mib, 8 * mib, 2, 2048, 64, 0};
+std::size_t& limit(sim::Device& device, int number) {
+  constexpr int heap = 2;
+  static std::array<std::size_t, 7> limits{kib, 8 * mib, 0, 2, 2048, 64, 0};
   if (number < 0 || number >= std::ssize(limits)) reject(Status::invalid_value, "{} is not a limit", number);
-  return limits[number];
+  return number == heap ? device.allocator.heap_bytes : limits[number];
 }
 
 void* the_pool() { return &release_threshold; }
@@ -140,9 +149,14 @@ void apply(const LaunchAttribute* attributes, unsigned count, sim::KernelCall& c
   // The rest are hints, or let a kernel start early, which it need not.
   for (const auto& [id, value] : std::span(attributes, count)) {
     if (id == cooperative) call.is_cooperative = value[0] != 0;
-    if (id == cluster && value[0] * value[1] * value[2] > 1)
-      throw sim::NotSimulated("clusters are not simulated; run this program on a GPU");
+    if (id == cluster) call.launch.cluster = {std::max(value[0], 1U), std::max(value[1], 1U), std::max(value[2], 1U)};
   }
+}
+
+int active_clusters(sim::Device& device, const sim::KernelCall& call) {
+  const sim::Launch& launch = call.launch;
+  const int blocks = device.blocks_per_multiprocessor(*call.entry, launch.block.count(), launch.shared_bytes);
+  return static_cast<int>(device.gpu.multiprocessors * blocks / cluster_size(call.entry->code(), launch).count());
 }
 
 sim::Fill fill_of(Address to, unsigned value, unsigned element_bytes, std::size_t width, std::size_t pitch,

@@ -26,8 +26,8 @@ int device_attribute(const sim::Device& device, int number, int ordinal);
 /// By its number in CUfunction_attribute, which is also that in cudaFuncAttribute.
 int kernel_attribute(sim::Device& device, sim::Entry& entry, int number);
 void set_kernel_attribute(sim::Device& device, sim::Entry& entry, int number, int value);
-/// One of the limits of cudaDeviceSetLimit, none of which binds the simulator.
-std::size_t& limit(int number);
+/// One of the limits of cudaDeviceSetLimit, of which only the heap's binds the simulator.
+std::size_t& limit(sim::Device& device, int number);
 
 /// The simulator keeps no memory in reserve, so one pool stands for all. Only its release threshold is remembered.
 void* the_pool();
@@ -41,6 +41,7 @@ struct LaunchAttribute {
 };
 
 void apply(const LaunchAttribute* attributes, unsigned count, sim::KernelCall& call);
+int active_clusters(sim::Device& device, const sim::KernelCall& call);
 
 inline sim::Copy plain_copy(Address to, Address from, std::size_t bytes, sim::Copy::Direction direction) {
   return {{to}, {from}, {size(bytes)}, direction};

@@ -92,6 +92,7 @@ void Ordering::pass_barrier(const Passage& passage) {
   block_->acquired_by_all = block_->acquired_by_any;
   block_->fenced = block_->last_fence;
   const auto arrivals = block_->arrivals.extract(passage.name);
+  if (arrivals && passage.name >= named_barriers) block_->arrivals[passage.name] = arrivals.mapped();
   if (passage.warps == all_lanes) {
     block_->barrier = now_;
     if ((passage.fenced & fences_global) != 0) block_->ordered[0] = now_;

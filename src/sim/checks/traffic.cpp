@@ -148,7 +148,8 @@ void Traffic::branched(const Warp& warp, int line, Mask taken) {
 void Traffic::accessed(const Access& access) {
   const Region& region = machine_.memory.regions[access.region];
   const bool shared = region.space == Space::shared;
-  if ((!shared && region.space != Space::global) || access.form.is_constant || access.lanes == 0) return;
+  if ((!shared && region.space != Space::global) || access.form.is_constant || access.form.is_bulk || access.lanes == 0)
+    return;
   const Cost cost = shared ? passes(access) : sectors(access);
   Line& line = line_at(access.line);
   count(line.counters, access, shared, cost);

@@ -1,5 +1,7 @@
 #include "sim/checks/written.hpp"
 
+#include <set>
+
 #include "core/numbers.hpp"
 #include "sim/machine/faults.hpp"
 
@@ -16,6 +18,7 @@ void WrittenCheck::accessed(const Access& access) {
   const bool checks = access.form.kind != AccessKind::write && region.starts_unset;
   const bool writes = access.form.kind != AccessKind::read;
   if (!checks && !writes) return;
+  if (access.region >= std::ssize(global_)) writing_lines_.resize(access.region + 1), global_.resize(access.region + 1);
   Bits& bits = global_[access.region];
   if (bits.empty()) bits.resize(ceil_div(region.bytes, 64));
   if (writes) writing_lines_[access.region] = access.line;
@@ -35,7 +38,9 @@ void WrittenCheck::accessed(const Access& access) {
 
 std::vector<WrittenCheck::Output> WrittenCheck::outputs() const {
   std::vector<Output> outputs;
+  std::set<int> listed;  // one array may be two arguments
   for (const int index : machine_.memory.buffer_regions) {
+    if (!listed.insert(index).second) continue;
     const Region& region = machine_.memory.regions[index];
     const Bits& bits = global_[index];
     if (bits.empty() && !region.starts_unset) continue;

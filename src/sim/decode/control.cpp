@@ -60,6 +60,7 @@ void decode_call(Decoder& d) {
     d.emit(Flow::call, {d.source(named)});
   } else if (const Handler handler = library_function(name)) {
     d.emit(handler);
+    if (name == "malloc" || name == "free") d.linker.code.uses_heap = d.linker.code.blocks_communicate = true;
   } else {
     throw Unsupported{fmt::format("a call of {}, whose code it does not have", plain_name(name))};
   }

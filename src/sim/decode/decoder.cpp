@@ -17,13 +17,6 @@ using Kind = ptx::Operand::Kind;
 
 constexpr std::int64_t most_local_bytes = 512 * kib;  // CUDA's limit for a thread
 
-/// The feature that an opcode belongs to, where a beginner would not know it by the opcode.
-std::string_view feature_of(std::string_view name) {
-  if (name == "mma" || name == "wmma" || name == "wgmma" || name.ends_with("matrix")) return " (tensor cores)";
-  if (name == "tex" || name == "tld4" || name == "txq" || name == "suld" || name == "sust") return " (textures)";
-  return name == "cp" || name == "mbarrier" ? " (asynchronous copies)" : "";
-}
-
 bool in_family(const ptx::Scope& scope, std::string_view name) {
   const std::size_t digits = name.find_last_not_of("0123456789") + 1;
   const auto family = scope.register_families.find(name.substr(0, digits));
@@ -96,16 +89,18 @@ void Decoder::decode_statement() {
   temporaries_used_ = 0;
   guard_taken_ = false;
   try {
-    const bool known = decode_memory(*this) || decode_control(*this) || decode_comparison(*this) ||
-                       decode_conversion(*this) || decode_bits(*this) || decode_real(*this) || decode_integer(*this);
+    products_.watch(*this);
+    const bool known = decode_illegal(*this) || decode_cluster(*this) || decode_mbarrier(*this) || decode_copy(*this) ||
+                       decode_warp_matrix(*this) || decode_warpgroup_matrix(*this) || decode_memory(*this) ||
+                       decode_control(*this) || decode_comparison(*this) || decode_conversion(*this) ||
+                       decode_bits(*this) || decode_real(*this) || decode_integer(*this) || decode_texture(*this) ||
+                       decode_video(*this);
     if (!known || !opcode.exhausted()) throw Unsupported{};
   } catch (const Unsupported& unsupported) {
     out_.instructions.resize(first);
     guard_taken_ = false;
     emit(refuse).mode = static_cast<int>(linker.code.refusals.size());
-    linker.code.refusals.push_back(unsupported.what.empty()
-                                       ? fmt::format("{}{}", statement_->opcode, feature_of(opcode.name()))
-                                       : unsupported.what);
+    linker.code.refusals.push_back(unsupported.what.empty() ? std::string(statement_->opcode) : unsupported.what);
   }
   if (out_.instructions.size() == first) return;
   apply_guard(first);
@@ -157,6 +152,12 @@ const ptx::Variable* Decoder::find_variable(std::string_view name) const {
     if (const auto found = variables.find(name); found != variables.end()) return &found->second;
   }
   return nullptr;
+}
+
+bool Decoder::is_predicate(const ptx::Operand& operand) const {
+  // The compilers name their predicates so, and a family keeps no type.
+  const ptx::Variable* variable = find_variable(operand.name);
+  return variable != nullptr ? variable->type == ".pred" : operand.name.starts_with("%p");
 }
 
 Operand Decoder::new_register() { return {static_cast<std::uint32_t>(out_.registers++) & INT32_MAX, 0}; }
@@ -255,13 +256,14 @@ Operand Decoder::named(const ptx::Operand& operand) {
   if (const auto address = linker.address_of(operand.name)) return constant(*address);
   if (const auto address = linker.driver_pointer(operand.name)) return constant(*address);
   Instruction special;
-  if (read_special_register(operand.name, special)) return compute(special.run, {}, special.mode);
+  if (read_special_register(operand.name, special) || read_cluster_register(operand.name, special))
+    return compute(special.run, {}, special.mode);
   throw Unsupported{fmt::format("a use of {}, which it does not know", plain_name(operand.name))};
 }
 
 Operand Decoder::source(const ptx::Operand& operand, Type type) {
   if (operand.kind == Kind::list && operand.items.size() == 1) return source(operand.items[0], type);
-  if (operand.kind > Kind::f64) throw Unsupported{};
+  if (operand.kind > Kind::f64 || operand.has_minus) throw Unsupported{};
   if (operand.kind != Kind::name) return constant(literal_bits(operand, type));
   const Operand value = named(operand);
   if (operand.negated) return compute(steps::invert, {value});

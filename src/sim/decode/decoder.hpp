@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 
+#include "sim/async/decode.hpp"
 #include "sim/decode/linker.hpp"
 #include "sim/decode/opcode.hpp"
 
@@ -27,6 +28,9 @@ class Decoder {
 
   // The rest is for the families of opcodes, and concerns the current statement. Any of it may throw Unsupported.
 
+  const ptx::Statement& statement() const { return *statement_; }
+  int target_capability() const { return function_.target; }
+  bool is_predicate(const ptx::Operand& operand) const;
   std::size_t operand_count() const { return statement_->operands.size(); }
   const ptx::Operand& operand(std::size_t index) const;
 
@@ -86,6 +90,7 @@ class Decoder {
   std::size_t temporaries_used_ = 0;
   std::optional<Operand> carry_;
   std::int64_t local_bytes_ = 0;
+  ProductRegisters products_{function_};
 };
 
 /// The bits of a number in the PTX, as a value of `type`.
@@ -99,6 +104,8 @@ bool decode_comparison(Decoder& decoder);
 bool decode_conversion(Decoder& decoder);
 bool decode_memory(Decoder& decoder);
 bool decode_control(Decoder& decoder);
+bool decode_texture(Decoder& decoder);
+bool decode_video(Decoder& decoder);
 
 /// Orders the basic blocks so that the earliest is the right one to run first, and drops those never reached.
 /// `drops_jumps` also joins a block to the one before it if nothing else leads there, which changes the counts.

@@ -12,6 +12,12 @@
 #include "sim/decode/decoder.hpp"
 
 namespace gridstride::sim {
+namespace {
+
+constexpr std::int64_t descriptor_range = 1 << 18;
+constexpr std::int64_t widest_swizzle = 1024;
+
+}  // namespace
 
 std::string plain_name(std::string_view symbol) {
   std::string name(symbol);
@@ -33,6 +39,11 @@ Linker::Linker(const ptx::Module& parsed, const ptx::Function& kernel, LineNumbe
     toolkit_files_.insert(linkage->library_file);
     for (const ptx::Function* function : linkage->address_taken) address_of(function->name);
   }
+  for (const auto& [name, function] : module.functions) {
+    has_mapa |= function.has_mapa;
+    if (function.has_wgmma) lowest_static_shared_ = descriptor_range;
+  }
+  code.cluster = {kernel.cluster[0], kernel.cluster[1], kernel.cluster[2]};
   constant(0);
   code.regions.resize(address::shared_tag + 1);
   code.windows = {address::null_region};
@@ -75,10 +86,15 @@ int Linker::add_region(Region region) {
   return static_cast<int>(code.regions.size()) - 1;
 }
 
+/// A wgmma descriptor keeps only the low 18 bits of an address. So where there is one, dynamic shared memory starts at
+/// the bottom of that range, and the static arrays are stacked down from its top.
 std::uint64_t Linker::add_window(Region region) {
   region.space = Space::shared;
+  if (lowest_static_shared_ > region.bytes && !region.sized_at_launch && !region.is_internal)
+    region.shift = lowest_static_shared_ = (lowest_static_shared_ - region.bytes) / widest_swizzle * widest_swizzle;
+  const std::int64_t shift = region.shift;
   code.windows.push_back(add_region(std::move(region)));
-  return address::of_shared(code.windows.size() - 1);
+  return address::of_shared(code.windows.size() - 1) + shift;
 }
 
 std::uint64_t Linker::address_of(const ptx::Variable& variable) {

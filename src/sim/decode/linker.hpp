@@ -45,6 +45,7 @@ class Linker {
 
   const ptx::Module& module;
   Code code;
+  bool has_mapa = false;  ///< in any function of the module
 
  private:
   std::uint64_t add_window(Region region);
@@ -59,6 +60,7 @@ class Linker {
   std::uint64_t dynamic_shared_ = 0;
   std::uint64_t reserved_shared_ = 0;
   std::uint64_t group_scratch_ = 0;
+  std::int64_t lowest_static_shared_ = 0;
   std::set<int> toolkit_files_;
 };
 

@@ -16,12 +16,12 @@ u64 to_shared(u32 generic) { return generic; }
 Space take_space(Opcode& opcode) {
   if (opcode.take("global")) return Space::global;
   if (opcode.take("const")) return Space::constant;
-  if (opcode.take_one({"shared", "shared::cta"}) >= 0) return Space::shared;
+  if (opcode.take_one({"shared", "shared::cta", "shared::cluster"}) >= 0) return Space::shared;
   return opcode.take_one({"local", "param", "param::entry", "param::func"}) >= 0 ? Space::local : Space::none;
 }
 
 /// True unless the scope is the block.
-bool take_scope(Opcode& opcode) { return opcode.take_one({"cta", "gpu", "gl", "sys"}) != 0; }
+bool take_scope(Opcode& opcode) { return opcode.take_one({"cta", "cluster", "gpu", "gl", "sys"}) != 0; }
 
 void emit_fence(Decoder& d, int mode, bool beyond_block) {
   d.emit(fence).mode = mode | (beyond_block ? fence_leaves_block : 0);
@@ -68,6 +68,7 @@ Instruction& emit_access(Decoder& d, const MemoryForm& form, const ptx::Operand&
   Instruction& instruction = d.emit(access_memory, {values[0], values[1], values[2], values[3], base});
   instruction.memory = form;
   instruction.offset = static_cast<s64>(address.value);
+  if (d.linker.has_mapa) reach_across_cluster(instruction);
   return instruction;
 }
 

@@ -29,6 +29,11 @@ bool is_mapped(Address address, std::int64_t bytes) {
 
 std::vector<Note> Allocation::history() const {
   std::vector<Note> notes;
+  if (texture) {
+    notes.push_back({*allocated_at, name() + " was created here"});
+    if (is_freed) notes.push_back({*freed_at, "it was destroyed here"});
+    return notes;
+  }
   if (!is_variable)
     notes.push_back({*allocated_at, fmt::format("{} was allocated here, with {}", name(), format_bytes(bytes))});
   if (is_freed && freed_at != nullptr) notes.push_back({*freed_at, "it was freed here"});
@@ -113,6 +118,14 @@ Allocation& Allocator::allocate(Kind kind, std::int64_t bytes, Site site) {
   return windows_.emplace_hint(windows_.end(), end, std::move(fresh))->second;
 }
 
+Allocation* Allocator::allocate_on_heap(std::int64_t bytes, Site site) {
+  if (static_cast<std::size_t>(heap_used_ + heap_footprint(bytes)) > heap_bytes || bytes > free_bytes()) return nullptr;
+  Allocation& allocation = allocate(Kind::device, bytes, site);
+  allocation.is_on_heap = true;
+  heap_used_ += heap_footprint(bytes);
+  return &allocation;
+}
+
 Allocation& Allocator::adopt(void* host, std::int64_t bytes, Site site) {
   const auto address = reinterpret_cast<Address>(host);
   if (bytes <= 0 || !is_mapped(address, bytes))
@@ -144,10 +157,19 @@ void Allocator::release(Allocation& allocation, Site site) {
   allocation.storage = {};
   allocation.written = {};
   if (!allocation.is_graphs) freed_.emplace_back(end, allocation.serial);
-  if (freed_.size() <= most_remembered) return;
-  const auto oldest = windows_.find(freed_.front().first);
-  if (oldest != windows_.end() && oldest->second.serial == freed_.front().second) windows_.erase(oldest);
-  freed_.pop_front();
+  // A launch that is running may still name what it has freed.
+  if (allocation.is_on_heap) {
+    heap_used_ -= heap_footprint(allocation.bytes);
+  } else {
+    forget_oldest();
+  }
+}
+
+void Allocator::forget_oldest() {
+  for (; freed_.size() > most_remembered; freed_.pop_front()) {
+    const auto oldest = windows_.find(freed_.front().first);
+    if (oldest != windows_.end() && oldest->second.serial == freed_.front().second) windows_.erase(oldest);
+  }
 }
 
 void Allocator::revive(Allocation& allocation) {

@@ -5,9 +5,10 @@
 #include <memory>
 
 #include "sim/checks/zeroed.hpp"
+#include "sim/context.hpp"
 #include "sim/device/byte_set.hpp"
 #include "sim/device/sites.hpp"
-#include "sim/layout.hpp"
+#include "sim/textures/texture.hpp"
 
 namespace gridstride::sim {
 
@@ -26,6 +27,7 @@ struct Allocation {
   bool is_freed = false;
   bool is_variable = false;  ///< a module's, which the program does not free
   bool is_graphs = false;    ///< a graph's, which each launch of the graph brings back
+  bool is_on_heap = false;   ///< a kernel's, which only a kernel can free
   std::uint64_t serial = 0;  ///< never used again, unlike an address
   Address address = 0;
   std::int64_t bytes = 0;
@@ -35,7 +37,8 @@ struct Allocation {
   std::byte* data = nullptr;
   Site allocated_at = nullptr;
   Site freed_at = nullptr;
-  std::unique_ptr<Layout> layout;  ///< of a variable
+  std::unique_ptr<Layout> layout;    ///< of a variable, or of texels
+  std::unique_ptr<Texture> texture;  ///< of a texture or surface object, whose handle is its address
   ByteSet written;
   Zeroed<std::byte> storage;  ///< where `data` is not `address`
 
@@ -61,7 +64,11 @@ class Allocator {
   /// Throws CallFailed.
   Allocation& allocate(Allocation::Kind kind, std::int64_t bytes, Site site);
   Allocation& adopt(void* host, std::int64_t bytes, Site site);
+  /// Null if the heap is full.
+  Allocation* allocate_on_heap(std::int64_t bytes, Site site);
   void release(Allocation& allocation, Site site);
+  /// Bounds the number of freed allocations that can still be named.
+  void forget_oldest();
   /// Makes a freed allocation usable again at its address, as each launch of a graph does with the graph's.
   void revive(Allocation& allocation);
 
@@ -71,6 +78,8 @@ class Allocator {
   std::vector<Allocation*> live() const;
   std::uint64_t next_serial() const { return serial_ + 1; }
   std::int64_t free_bytes() const { return capacity_ - used_; }
+
+  std::size_t heap_bytes = default_heap_bytes;
 
  private:
   struct Arena {
@@ -87,6 +96,7 @@ class Allocator {
 
   std::int64_t capacity_;
   std::int64_t used_ = 0;
+  std::int64_t heap_used_ = 0;
   std::uint64_t serial_ = 0;
   int holes_ = 0;
   Arena device_;

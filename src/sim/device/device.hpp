@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "sim/device/replay.hpp"
+#include "sim/device/texel_array.hpp"
 
 namespace gridstride::sim {
 
@@ -74,6 +75,7 @@ class Device {
   Handles<Event> events{"event"};
   Handles<Graph> graphs{"graph"};
   Handles<Module> modules{"module"};
+  Handles<TexelArray> arrays{"array"};
   Stream default_stream;
   ProgramReport report;
 
@@ -106,6 +108,17 @@ class Device {
   void disown_allocations() { first_own_serial_ = allocator.next_serial(); }
   void reset();
 
+  // Textures and surfaces: textures.cpp.
+
+  Allocation& allocate_image(const Image& image);
+  /// `extent` and `flags` are as in CUDA. `levels` is 0 unless it is mipmapped.
+  TexelArray& allocate_array(const TexelFormat& format, const TexelIndex& extent, unsigned flags, int levels);
+  void free_array(const TexelArray& array);
+  Allocation& create_texture(const Texture& texture);
+  /// Throws CallFailed unless the handle is that of a live object.
+  Allocation& texture_object(Address handle, Texture::Use use) const;
+  void destroy_texture(Address handle, Texture::Use use);
+
   // Modules and launches: launches.cpp.
 
   Module& load(std::vector<std::string> ptx);
@@ -115,6 +128,8 @@ class Device {
   std::int64_t most_dynamic_shared(Entry& entry) const;
   void allow_dynamic_shared(Entry& entry, std::int64_t bytes) const;
   int blocks_per_multiprocessor(Entry& entry, std::int64_t threads, std::int64_t dynamic_shared) const;
+
+  int largest_cluster(const Entry& entry) const { return gpu.major < 9 ? 1 : entry.allows_large_clusters ? 16 : 8; }
 
   // Streams and events: device.cpp.
 

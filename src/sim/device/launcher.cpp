@@ -93,9 +93,14 @@ bool is_callers_concern(const ProgramFinding& finding, const Allocation* allocat
 Status fault_of(const Finding& finding) {
   switch (finding.kind) {
     case FindingKind::wrong_memory: return Status::illegal_address;
-    case FindingKind::out_of_bounds: return finding.array.empty() ? Status::illegal_address : Status::success;
+    case FindingKind::out_of_bounds:
+      return finding.array.empty() || finding.message.find(" outside the surface ") != std::string::npos
+                 ? Status::illegal_address
+                 : Status::success;
     case FindingKind::misaligned: return Status::misaligned_address;
     case FindingKind::api_error: return Status::launch_failed;
+    case FindingKind::illegal_instruction: return Status::illegal_instruction;
+    case FindingKind::deadlock:
     case FindingKind::timeout: return Status::launch_timeout;
     case FindingKind::assertion:
       return finding.message.starts_with("assertion") ? Status::assertion : Status::launch_failed;
@@ -113,6 +118,7 @@ Effect run_kernel(const KernelCall& call, Allocator& allocator, Hazards& hazards
   launch.context = &reach;
   launch.timeout_seconds = options.timeout_seconds;
   launch.stop = std::move(stop);
+  launch.checks_races = options.checks == Checks::all;
   launch.is_opencl = entry.module.is_opencl;
   const Memory memory(entry.code(), launch);
   Machine machine(entry.code(), launch, memory,

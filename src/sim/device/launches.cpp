@@ -29,7 +29,12 @@ Module& Device::load(std::vector<std::string> ptx) {
                     gpu.major, gpu.minor,
                     &gpu == &GpuModel::named("") ? "" : fmt::format(", with GRIDSTRIDE_GPU={} set", gpu.option)));
   }
-  return *modules.add(std::make_shared<Module>(allocator, std::move(ptx)));
+  const auto module = std::make_shared<Module>(allocator, std::move(ptx));
+  if (const int target = module->capability(); target > gpu.major * 10 + gpu.minor) {
+    reject(Status::invalid_ptx, "the PTX is for compute capability {}.{}, and this GPU has {}.{}", target / 10,
+           target % 10, gpu.major, gpu.minor);
+  }
+  return *modules.add(module);
 }
 
 void Device::unload(const void* module) {
@@ -65,10 +70,7 @@ void Device::allow_dynamic_shared(Entry& entry, std::int64_t bytes) const {
 int Device::blocks_per_multiprocessor(Entry& entry, std::int64_t threads, std::int64_t dynamic_shared) const {
   if (threads <= 0) reject(Status::invalid_value, "a block of {} threads is empty", threads);
   if (threads > entry.most_threads() || dynamic_shared < 0 || dynamic_shared > most_dynamic_shared(entry)) return 0;
-  const std::int64_t shared = round_up(entry.static_shared() + dynamic_shared + gpu.reserved_shared, 128);
-  return static_cast<int>(std::min<std::int64_t>({gpu.blocks_per_multiprocessor,
-                                                  gpu.threads_per_multiprocessor / round_up(threads, warp_size),
-                                                  gpu.shared_per_multiprocessor / std::max<std::int64_t>(shared, 1)}));
+  return std::min(gpu.blocks_by_threads(threads), gpu.blocks_by_shared(entry.static_shared() + dynamic_shared));
 }
 
 void Device::validate(const KernelCall& call) const {
@@ -98,6 +100,15 @@ void Device::validate(const KernelCall& call) const {
                     gpu.most_shared() - entry.static_shared());
     throw failure;
   }
+  const Dim3 cluster = cluster_size(entry.code(), launch);
+  if (cluster.count() > largest_cluster(entry)) {
+    reject(Status::invalid_cluster_size, "a cluster of {} blocks is over this GPU's limit of {} for {}",
+           cluster.count(), largest_cluster(entry), entry.name);
+  }
+  if (launch.grid.x % cluster.x != 0 || launch.grid.y % cluster.y != 0 || launch.grid.z % cluster.z != 0) {
+    reject(Status::invalid_cluster_size, "a grid of {}x{}x{} blocks cannot be cut into clusters of {}x{}x{}",
+           launch.grid.x, launch.grid.y, launch.grid.z, cluster.x, cluster.y, cluster.z);
+  }
   if (!call.is_cooperative) return;
   const int resident =
       gpu.multiprocessors * blocks_per_multiprocessor(entry, launch.block.count(), launch.shared_bytes);
@@ -113,8 +124,9 @@ std::vector<Footprint> Device::perform(const KernelCall& call, Task& task) {
   const Launch& launch = call.launch;
   task.name = "kernel " + entry.name;
   const auto run = [&] { return run_kernel(call, allocator, hazards_, options, stop.get_token(), progress); };
-  const auto [effect, was_replayed] =
-      options.replays ? replays_.perform(call, run) : std::pair(std::make_shared<const Effect>(run()), false);
+  const auto [effect, was_replayed] = options.replays && !call.entry->code().uses_heap
+                                          ? replays_.perform(call, run)
+                                          : std::pair(std::make_shared<const Effect>(run()), false);
 
   report.add(ProgramStep{
       .name = entry.name, .place = *task.site, .stream = task.stream, .grid = launch.grid, .block = launch.block});
@@ -124,6 +136,7 @@ std::vector<Footprint> Device::perform(const KernelCall& call, Task& task) {
     tie_to_launch(finding, task);
     note(std::move(finding));
   }
+  allocator.forget_oldest();
   printed_ += effect->printed;
   fault_ = effect->fault;
   if (effect->refusal) throw NotSimulated(*effect->refusal);

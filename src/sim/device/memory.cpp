@@ -65,6 +65,9 @@ Allocation& Device::to_be_freed(Address address) const {
   const std::string& name = allocation->name();
   if (allocation->is_variable)
     reject_free(*allocation, FindingKind::api_error, name + " is a variable, and cannot be freed");
+  if (allocation->is_on_heap)
+    reject_free(*allocation, FindingKind::wrong_memory,
+                name + " came from a kernel's malloc or new, so only a kernel can free it");
   if (allocation->is_freed) reject_free(*allocation, FindingKind::use_after_free, name + " has been freed already");
   if (address != allocation->address) {
     reject_free(*allocation, FindingKind::api_error,
@@ -140,6 +143,10 @@ void Device::report_leaks() {
                                          : fmt::format("{} allocations of {} ({} in all) are never freed",
                                                        leaked.size(), finding.array, format_bytes(bytes));
     finding.advice = "free it after its last use";
+    if (leaked[0]->texture) {
+      finding.message = fmt::format("the texture or surface object {} is never destroyed", finding.array);
+      finding.advice = "destroy it after its last use";
+    }
     note(std::move(finding));
   }
 }

@@ -19,6 +19,7 @@ struct Entry {
   std::vector<const ptx::Variable*> parameters;
   std::optional<std::int64_t> most_dynamic_shared;  ///< once the program has set it
   std::optional<Code> decoded;
+  bool allows_large_clusters = false;
 
   /// Decodes it the first time.
   const Code& code();

@@ -1,10 +1,12 @@
 #include "sim/device/options.hpp"
 
+#include <algorithm>
 #include <charconv>
 
 #include "core/fail.hpp"
 #include "core/numbers.hpp"
 #include "gridstride/settings.hpp"
+#include "sim/lanes.hpp"
 
 namespace gridstride::sim {
 namespace {
@@ -71,6 +73,21 @@ constexpr std::pair<int, int> common_attributes[] = {
 
 }  // namespace
 
+int GpuModel::blocks_by_threads(std::int64_t threads) const {
+  return std::min(blocks_per_multiprocessor,
+                  static_cast<int>(threads_per_multiprocessor / round_up(threads, warp_size)));
+}
+
+int GpuModel::blocks_by_shared(std::int64_t bytes) const {
+  return static_cast<int>(shared_per_multiprocessor /
+                          std::max<std::int64_t>(round_up(bytes + reserved_shared, major >= 8 ? 128 : 256), 1));
+}
+
+/// Each of a multiprocessor's four quarters hands its 16,384 registers to whole warps, 256 at a time.
+int GpuModel::blocks_by_registers(std::int64_t threads, int registers) {
+  return static_cast<int>(16384 / round_up(std::max(registers, 1) * warp_size, 256) * 4 / ceil_div(threads, warp_size));
+}
+
 std::optional<int> GpuModel::attribute(int number) const {
   switch (number) {
     case 13: return clock_khz;
@@ -88,6 +105,8 @@ std::optional<int> GpuModel::attribute(int number) const {
     case 108: return major >= 8 ? l2_bytes / 8 * 5 : 0;  // that can persist
     case 109: return major >= 8 ? 128 * mib : 0;         // the largest window of an access policy
     case 111: return reserved_shared;
+    case 120:                             // clusters
+    case 127: return major >= 9 ? 1 : 0;  // tensor maps
     default: break;
   }
   for (const auto& [known, value] : common_attributes) {

@@ -29,6 +29,11 @@ struct GpuModel {
 
   int most_shared() const { return shared_per_multiprocessor - reserved_shared; }
 
+  /// How many blocks one multiprocessor holds, if only their threads, shared memory or registers counted.
+  int blocks_by_threads(std::int64_t threads) const;
+  int blocks_by_shared(std::int64_t bytes) const;
+  static int blocks_by_registers(std::int64_t threads, int registers);
+
   /// By its number in CUdevice_attribute, which is also that in cudaDeviceAttr. Nothing for an unknown number.
   std::optional<int> attribute(int number) const;
 

@@ -45,7 +45,8 @@ std::optional<Context::Window> Reach::window_at(std::uint64_t address, int index
                 .bytes = allocation->is_freed ? 0 : allocation->bytes,
                 .data = allocation->data,
                 .address = allocation->address,
-                .is_freed = allocation->is_freed};
+                .is_freed = allocation->is_freed,
+                .is_on_heap = allocation->is_on_heap};
   if (names_.contains(region.layout.name)) region.layout.name += fmt::format("#{}", names_.size() + 1);
   names_[region.layout.name] = allocation;
   return Window{allocation->address - allocation->margin, allocation->address + allocation->bytes + allocation->margin,
@@ -62,6 +63,27 @@ void Reach::refuse(int line, const std::string& what) {
   throw NotSimulated(fmt::format("the simulator cannot run {}; {}", what,
                                  is_users ? "run this kernel on a GPU" : "a library may do without it under --gpu t4"),
                      is_users ? *site : SourceLine{});
+}
+
+const Texture* Reach::texture_at(std::uint64_t handle) const {
+  const Allocation* const object = allocator_.near(handle);
+  return object != nullptr && object->address == handle && !object->is_freed ? object->texture.get() : nullptr;
+}
+
+Site Reach::site_of(int line) const {
+  const Site site = module_.site_of(line);
+  return site != nullptr ? site : site_at("", 0);
+}
+
+std::uint64_t Reach::allocate(std::int64_t bytes, int line) {
+  const Allocation* const allocation = allocator_.allocate_on_heap(bytes, site_of(line));
+  return allocation != nullptr ? allocation->address : 0;
+}
+
+void Reach::release(std::uint64_t address, int line) {
+  Allocation& allocation = *allocator_.near(address);
+  hazards_.forget(allocation);
+  allocator_.release(allocation, site_of(line));
 }
 
 void Reach::accessed(const Access& access) {
@@ -108,6 +130,7 @@ const Allocation* Reach::allocation_named(const std::string& name) const {
 std::vector<Footprint> Reach::footprints() const {
   std::vector<Footprint> footprints;
   for (const auto& [key, bytes] : reached_) {
+    if (allocations_[key.region]->is_freed) continue;
     const Site line = module_.site_of(key.line);
     footprints.push_back({.allocation = allocations_[key.region],
                           .line = line != nullptr && !is_library_file(line->file) ? line : nullptr,

@@ -16,6 +16,9 @@ class Reach final : public Context, public Observer {
   std::optional<Window> window_at(std::uint64_t address, int index) override;
   bool is_host_memory(std::uint64_t address) const override;
   void refuse(int line, const std::string& what) override;
+  const Texture* texture_at(std::uint64_t handle) const override;
+  std::uint64_t allocate(std::int64_t bytes, int line) override;
+  void release(std::uint64_t address, int line) override;
   void accessed(const Access& access) override;
 
   /// By the name that it has in this launch's findings.
@@ -32,6 +35,7 @@ class Reach final : public Context, public Observer {
     auto operator<=>(const Key&) const = default;
   };
 
+  Site site_of(int line) const;
   void check_read(const Access& access, const Allocation& allocation) const;
 
   const Module& module_;

@@ -15,7 +15,7 @@ std::string key_of(const KernelCall& call) {
   const auto add = [&](const auto& value) { key.append(reinterpret_cast<const char*>(&value), sizeof value); };
   const Launch& launch = call.launch;
   add(reinterpret_cast<std::uintptr_t>(call.entry));
-  add(std::array{launch.grid, launch.block});
+  add(std::array{launch.grid, launch.block, launch.cluster});
   add(std::array<std::int64_t, 3>{launch.shared_bytes, launch.dimensions, call.is_cooperative ? 1 : 0});
   add(launch.global_offset);
   for (const Launch::Argument& argument : launch.arguments) {

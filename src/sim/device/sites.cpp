@@ -68,7 +68,7 @@ std::string variable_on(std::string_view line) {
   };
   const auto allocation_from = [&](std::size_t at) {
     return std::min({line.find("cudaMalloc", at), line.find("cudaHostAlloc", at), line.find("cuMemAlloc", at),
-                     line.find("cuMemHostAlloc", at)});
+                     line.find("cuMemHostAlloc", at), line.find("Create(&", at), line.find("Object(&", at)});
   };
   if (const std::size_t call = allocation_from(0); call != none) {
     // With two allocations on a line, either name could be the wrong one.

@@ -16,7 +16,10 @@ enum class Status : int {
   out_of_memory = 2,
   invalid_pitch = 12,
   invalid_symbol = 13,
+  invalid_channels = 20,
   invalid_direction = 21,
+  invalid_filter = 26,
+  invalid_normalization = 27,
   missing_configuration = 52,
   invalid_function = 98,
   invalid_device = 101,
@@ -32,6 +35,7 @@ enum class Status : int {
   assertion = 710,
   already_registered = 712,
   not_registered = 713,
+  illegal_instruction = 715,
   misaligned_address = 716,
   launch_failed = 719,
   cooperative_too_large = 720,
@@ -42,6 +46,7 @@ enum class Status : int {
   capture_unjoined = 904,
   capture_implicit = 906,
   graph_update_failed = 910,
+  invalid_cluster_size = 912,
 };
 
 /// A call that a GPU's runtime would fail. It is a finding too, whether or not the program looks at the status.

@@ -99,6 +99,11 @@ Allocation* Device::check_range(const Rows& rows, const Extent& extent, const ch
     throw failure_about(allocation, FindingKind::use_after_free, fmt::format("the {}, {}, has been freed", role, name),
                         "free the memory after its last use");
   }
+  if (allocation->is_on_heap) {
+    throw failure_about(allocation, FindingKind::wrong_memory,
+                        fmt::format("the {}, {}, came from a kernel's malloc or new", role, name),
+                        "only kernels can reach such memory: let one copy it to memory that the host allocated");
+  }
   const auto offset = static_cast<std::int64_t>(rows.address - allocation->address);
   if (offset < 0) {
     throw failure_about(allocation, FindingKind::out_of_bounds,

@@ -67,7 +67,7 @@ Window window_at(Warp& warp, std::uint64_t address) {
   }
   window.begin = address >> bits << bits;
   window.size = std::uint64_t{1} << bits;
-  window.origin = window.begin + address::middle(bits);
+  window.origin = window.begin + address::middle(bits) + region.shift;
   return window;
 }
 

@@ -3,6 +3,7 @@
 #include <array>
 #include <deque>
 #include <map>
+#include <optional>
 #include <vector>
 
 #include "sim/machine/warp.hpp"
@@ -34,6 +35,8 @@ class Block {
   SharedShadow unset_shared;
   std::deque<Warp> warps;
   int futile_waits = 0;
+  /// Set once a refused read has given zero in place of a pointer: its line if it went through null itself, or else 0.
+  std::optional<int> lost_pointer;
 
  private:
   struct Waiter {

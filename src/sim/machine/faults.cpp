@@ -70,6 +70,16 @@ void describe_wild(Finding& finding, const Access& access, std::uint64_t address
                        : "it leads to no array of the launch: check the pointer, and any index added to it";
 }
 
+/// A refused read gives zero. Where that stands for a pointer, the null accesses that follow are of our own making.
+bool follows_from_earlier_fault(const Access& access, bool is_null) {
+  std::optional<int>& lost = access.warp.block.lost_pointer;
+  if (lost) return is_null && *lost != access.line;
+  const MemoryForm& form = access.form;
+  if (form.kind != AccessKind::write && form.element_bytes == sizeof(std::uint64_t) && !form.is_real)
+    lost = is_null ? access.line : 0;
+  return false;
+}
+
 void report_freed(const Access& access, int lane, const Region& region) {
   Finding* finding = access.warp.machine.findings.note({FindingKind::use_after_free, access.line, 0, access.region},
                                                        access.warp, bit(lane));
@@ -96,6 +106,7 @@ void report_host_pointer(const Access& access, int lane, std::uint64_t address) 
 void report_out_of_bounds(const Access& access, int lane, std::uint64_t address) {
   Machine& machine = access.warp.machine;
   const Region& region = machine.memory.regions[access.region];
+  if (follows_from_earlier_fault(access, address < largest_null_offset)) return;
   if (region.is_freed) return report_freed(access, lane, region);
   if (const Context* context = machine.launch.context;
       context != nullptr && access.region == address::null_region && context->is_host_memory(address)) {
@@ -129,6 +140,7 @@ void report_out_of_bounds(const Access& access, int lane, std::uint64_t address)
 }
 
 void report_misaligned(const Access& access, int lane) {
+  follows_from_earlier_fault(access, false);
   Machine& machine = access.warp.machine;
   Finding* finding =
       machine.findings.note({FindingKind::misaligned, access.line, 0, access.region}, access.warp, bit(lane));
@@ -161,6 +173,8 @@ void describe_unset(Finding& finding, const Machine& machine, const Region& arra
         words.shared, words.barrier);
   } else if (array.space == Space::local) {
     finding.advice = unset_variable_advice;
+  } else if (array.is_on_heap) {
+    finding.advice = "malloc and new leave memory with whatever was in it: write each element before it is read";
   } else if (array.address != 0) {
     finding.advice = "new device memory holds whatever was left in it: fill it, or copy to it, before this launch";
   } else {

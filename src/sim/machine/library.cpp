@@ -4,6 +4,7 @@
 
 #include "core/fail.hpp"
 #include "core/numbers.hpp"
+#include "sim/heap.hpp"
 #include "sim/machine/access.hpp"
 #include "sim/machine/machine.hpp"
 #include "sim/machine/printf.hpp"
@@ -38,6 +39,19 @@ void print(Warp& warp, const Instruction& instruction) {
       std::memcpy(warp.local(warp.local_base() + range.offset, lane), &returned, sizeof returned);
     }
   }
+}
+
+void allocate(Warp& warp, const Instruction& instruction) {
+  for (const int lane : Lanes{warp.active}) {
+    const std::uint64_t address = allocate_on_heap(warp, argument(warp, instruction, 0, lane), warp.line(instruction));
+    for (const ByteRange& range : call_of(warp, instruction).results)
+      std::memcpy(warp.local(warp.local_base() + range.offset, lane), &address, sizeof address);
+  }
+}
+
+void release(Warp& warp, const Instruction& instruction) {
+  for (const int lane : Lanes{warp.active})
+    free_on_heap(warp, lane, argument(warp, instruction, 0, lane), warp.line(instruction));
 }
 
 void fail_assertion(Warp& warp, const Instruction& instruction) {
@@ -131,6 +145,7 @@ constexpr SpecialRegister special_registers[] = {
 
 Handler library_function(std::string_view name) {
   if (name == "vprintf" || name == "printf") return print;
+  if (name == "malloc" || name == "free") return name == "free" ? release : allocate;
   return name == "__assertfail" ? fail_assertion : nullptr;
 }
 

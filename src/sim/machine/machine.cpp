@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/fail.hpp"
+#include "sim/async/cluster.hpp"
 
 namespace gridstride::sim {
 namespace {
@@ -36,6 +37,7 @@ Machine::Machine(const Code& decoded, const Launch& launched, const Memory& regi
 
 bool Machine::run(std::int64_t first_block, std::int64_t end_block) {
   const DefaultArithmetic arithmetic;
+  if (code.needs_clusters && !clusters) observers.push_back((clusters = std::make_shared<Clusters>(*this)).get());
   try {
     run_blocks(first_block, end_block);
     return true;
@@ -53,6 +55,7 @@ void Machine::run_blocks(std::int64_t next, std::int64_t end) {
     stop_if_faulted();
     return finished;
   };
+  if (clusters && cluster_size(code, launch).count() > 1) return clusters->run(next, end, completes);
   std::vector<std::unique_ptr<Block>> waiting;
   while (next < end || !waiting.empty()) {
     std::erase_if(waiting, [&](const auto& block) { return completes(*block); });

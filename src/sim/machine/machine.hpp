@@ -13,6 +13,8 @@
 
 namespace gridstride::sim {
 
+class Clusters;
+
 /// Runs blocks of one launch on the calling thread, in order. A block that waits for a later one is set aside
 /// until that one has had its turn.
 class Machine {
@@ -46,6 +48,7 @@ class Machine {
   const Memory& memory;
   const Mode mode;
   std::vector<Observer*> observers;
+  std::shared_ptr<Clusters> clusters;  ///< if the code needs them; it is then one of the observers
   Findings findings;
   Origins origins;
   std::string printed;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <string>
@@ -14,6 +15,7 @@ struct Operand {
 
   Kind kind = Kind::integer;
   bool negated = false;
+  bool has_minus = false;      ///< before a name, as only vmad allows
   std::string_view name;       ///< an address with none is absolute
   std::uint64_t value = 0;     ///< a number's bits, or the offset from `name`
   std::vector<Operand> items;  ///< of `{a, b}`, `(a, b)` or `a|b`
@@ -68,6 +70,10 @@ struct Function {
   std::vector<Statement> body;
   int file = 0;
   std::int64_t most_threads = 0;  ///< in a block, from __launch_bounds__; 0 for no limit
+  std::array<std::int64_t, 3> cluster{1, 1, 1};
+  int target = 0;  ///< the compute capability that it was compiled for, such as 90; 0 if unknown
+  bool has_mapa = false;
+  bool has_wgmma = false;
 };
 
 /// A DWARF section, and the symbols whose addresses belong in it.

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <ranges>
 
 #include "core/numbers.hpp"
@@ -67,6 +68,8 @@ class Parser {
     } else if (in_.accept(".address_size")) {
       in_.expect("64");
     } else if (in_.peek() == ".version" || in_.peek() == ".target" || in_.peek() == ".pragma") {
+      if (Tokens ahead = in_; ahead.accept(".target") && ahead.peek().starts_with("sm_"))
+        std::from_chars(ahead.peek().data() + 3, ahead.peek().data() + ahead.peek().size(), target_);
       in_.skip_line();
     } else {
       in_.reject("a declaration");
@@ -165,6 +168,10 @@ class Parser {
 
   /// A number, or a name with an offset.
   Operand term() {
+    if (Tokens ahead = in_; ahead.accept("-") && ahead.at_word()) {
+      in_ = ahead;
+      return {.kind = Operand::Kind::name, .has_minus = true, .name = in_.word()};
+    }
     if (in_.at_number()) return in_.number();
     Operand operand{.kind = Operand::Kind::name, .negated = in_.accept("!"), .name = in_.word()};
     if (operand.name == "generic" && in_.accept("(")) {
@@ -221,7 +228,7 @@ class Parser {
   }
 
   void function() {
-    Function function{.is_kernel = in_.next() == ".entry", .scopes = {Scope{}}};
+    Function function{.is_kernel = in_.next() == ".entry", .scopes = {Scope{}}, .target = target_};
     function.results = parameters(function.scopes[0]);
     function.name = in_.word();
     function.parameters = parameters(function.scopes[0]);
@@ -232,6 +239,9 @@ class Parser {
       } else if (in_.accept(".maxntid")) {
         function.most_threads = in_.count(mib);
         while (in_.accept(",")) function.most_threads = std::min(function.most_threads * in_.count(mib), mib);
+      } else if (in_.accept(".reqnctapercluster")) {
+        for (std::size_t axis = 0; axis == 0 || (axis < 3 && in_.accept(",")); ++axis)
+          function.cluster[axis] = std::max<std::int64_t>(in_.count(kib), 1);
       } else if (in_.next() == ";") {
         return;
       }
@@ -306,11 +316,14 @@ class Parser {
       return;
     }
     statement.operands = list(";", 0).items;
+    function.has_mapa |= statement.opcode.starts_with("mapa");
+    function.has_wgmma |= statement.opcode.starts_with("wgmma");
     function.body.push_back(std::move(statement));
   }
 
   Tokens in_;
   Module module_;
+  int target_ = 0;
   int source_line_ = 0;
   Place place_{};
   int location_ = 0;

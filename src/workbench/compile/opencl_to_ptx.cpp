@@ -1,5 +1,6 @@
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <cstring>
 
 #include "core/disk_cache.hpp"
@@ -23,7 +24,8 @@ constexpr const char* extensions =
     "+cl_khr_local_int32_extended_atomics,+cl_khr_int64_base_atomics,+cl_khr_int64_extended_atomics,"
     "+cl_khr_subgroups,+__opencl_c_subgroups,+__opencl_c_generic_address_space,+__opencl_c_program_scope_global_"
     "variables,"
-    "+__opencl_c_atomic_order_acq_rel,+__opencl_c_atomic_order_seq_cst";
+    "+__opencl_c_atomic_order_acq_rel,+__opencl_c_atomic_order_seq_cst,"
+    "+__opencl_c_images,+__opencl_c_read_write_images,+__opencl_c_3d_image_writes,+cl_khr_3d_image_writes";
 
 // Clang's header asks for these, and no option of OpenCL C 3.0 sets them for this target.
 constexpr std::array features{"-D__opencl_c_atomic_scope_device", "-D__opencl_c_atomic_scope_all_devices",
@@ -82,6 +84,10 @@ std::string compile_opencl_to_ptx(const Source& source, Optimised optimised, con
   std::string text;
   for (const char* part : {"builtins", "synchronization", "opencl_2", "opencl_2_atomics", "opencl_2_groups"})
     text += embedded_file(fmt::format("workbench/compile/kernels/{}.cl", part));
+  // These take a while to compile. A header might use them too.
+  if (std::ranges::any_of(std::array{"image", "IMAGE", "sampler_t", "#include"},
+                          [&](const char* word) { return source.text.find(word) != std::string::npos; }))
+    text += embedded_file("workbench/compile/kernels/images.cl");
   text += source.text;
 
   std::string key = fmt::format("{} {}", facts.st_size, facts.st_mtime);

@@ -1,6 +1,7 @@
 #include "workbench/compile/sim.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 #include "core/fail.hpp"
 #include "gridstride/plot.hpp"
@@ -10,8 +11,7 @@
 namespace gridstride::workbench {
 namespace {
 
-// Hand-written kernels use nothing newer, and the CUDA headers keep to plain instructions for it.
-constexpr const char* default_target = "compute_80";
+constexpr const char* default_target = "compute_90a";
 
 /// "float" from "__global const float* __restrict__".
 std::string element_type(std::string type) {
@@ -108,6 +108,7 @@ sim::Launch sim_launch(const Source& source, const SimProgram& program, const Ke
                   .shared_bytes = launch.shared_bytes,
                   .stop = stop,
                   .is_opencl = source.language == Language::opencl};
+  out.source = text_of(source, program);
   if (timeout_seconds) out.timeout_seconds = *timeout_seconds;
   for (const BoundArray& given : binding.arrays) out.buffers.push_back(buffer_of(given));
   for (const BoundArray& given : binding.variables) {
@@ -119,8 +120,19 @@ sim::Launch sim_launch(const Source& source, const SimProgram& program, const Ke
     sim::Launch::Argument& argument = out.arguments.emplace_back();
     argument.bytes = packed.bytes;
     argument.shared_bytes = packed.local_bytes;
-    for (const PackedArgument::Address& address : packed.addresses)
-      argument.pointers.push_back({address.offset, address.array});
+    const auto put = [&](std::int64_t offset, std::uint64_t bits) {
+      std::memcpy(&argument.bytes[offset], &bits, sizeof bits);
+    };
+    if (packed.sampler) put(0, packed.sampler->opencl_bits());
+    for (const auto& [offset, array, texture] : packed.addresses) {
+      if (!texture) {
+        argument.pointers.push_back({offset, array});
+        continue;
+      }
+      out.textures.emplace_back(*texture).buffer = array;
+      out.buffers[array].layout = texture->image.layout(out.buffers[array].layout.name);
+      put(offset, out.textures.size());
+    }
   }
   for (std::size_t index = 0; index < source.placements.size(); ++index) {
     const Parameter& parameter = source.signature.parameters[index];

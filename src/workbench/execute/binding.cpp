@@ -7,6 +7,7 @@
 
 #include "core/fail.hpp"
 #include "core/visit.hpp"
+#include "workbench/execute/texture_arguments.hpp"
 #include "workbench/parse/scope.hpp"
 
 namespace gridstride::workbench {
@@ -64,6 +65,29 @@ class Binder {
              fmt::format("{0} is {1}, so it takes an array, such as {0}=zeros:{2}:1024 or {0}=FILE.npy", parameter.name,
                          parameter.type, to_string(parameter.dtype.value_or(DType::u8))));
     }
+  }
+
+  /// `mode` is the argument that holds a texture's words, and a sampler's is `given`. Either may be null.
+  void add_handle(const Parameter& parameter, const Placement& place, const KernelArgument* given,
+                  const KernelArgument* mode) {
+    PackedArgument& packed = binding_.packed[place.position];
+    const KernelArgument* const words = place.handle == Handle::sampler ? given : mode;
+    const std::string* const text = words != nullptr ? std::get_if<std::string>(&words->value) : nullptr;
+    // What is not text is refused as an unknown word.
+    const std::string how = text != nullptr ? *text : words != nullptr ? "a number or an array" : "";
+    if (place.handle == Handle::sampler) {
+      packed.sampler = sampler_from(parameter.name, how);
+      return;
+    }
+    const Array* const array = std::get_if<Array>(&given->value);
+    if (array == nullptr) {
+      refuse(source_.signature,
+             fmt::format("{0} is {1}, so it takes an array, such as {0}=random:f32:64x64 or {0}=FILE.npy",
+                         parameter.name, parameter.type));
+    }
+    packed.addresses.push_back(
+        {place.offset, binding_.arrays.size(), texture_from(source_, parameter.name, place.handle, *array, how)});
+    binding_.arrays.push_back({parameter, *array, given->unwritten});
   }
 
  private:
@@ -187,11 +211,21 @@ std::vector<BoundArray> given_arrays(const Signature& signature, const std::vect
 Binding bind(const Source& source, const std::vector<KernelArgument>& arguments) {
   const std::vector<const Parameter*> parameters = parameters_for(source.signature, arguments);
 
+  const auto argument_for = [&](const std::string& name) {
+    const auto given = std::ranges::find(parameters, name, &Parameter::name);
+    return given == parameters.end() ? nullptr : &arguments[given - parameters.begin()];
+  };
   Binder binder(source);
   for (std::size_t index = 0; index < source.placements.size(); ++index) {
-    const auto given = std::ranges::find(parameters, &source.signature.parameters[index]);
-    if (given == parameters.end()) continue;
-    binder.add(source.signature.parameters[index], source.placements[index], arguments[given - parameters.begin()]);
+    const Parameter& parameter = source.signature.parameters[index];
+    const Placement& place = source.placements[index];
+    const auto found = std::ranges::find(parameters, &parameter);
+    const KernelArgument* const given = found == parameters.end() ? nullptr : &arguments[found - parameters.begin()];
+    if (place.handle != Handle::none) {
+      binder.add_handle(parameter, place, given, argument_for(parameter.name + ".mode"));
+    } else if (given != nullptr && (place.position >= 0 || parameter.kind == Kind::variable)) {
+      binder.add(parameter, place, *given);
+    }
   }
   return binder.take();
 }

@@ -2,9 +2,11 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "sim/textures/texture.hpp"
 #include "workbench/source.hpp"
 
 namespace gridstride::workbench {
@@ -18,13 +20,15 @@ struct BoundArray {
 /// One of the kernel's own parameters. A pointer is eight bytes with one address at offset 0.
 struct PackedArgument {
   struct Address {
-    std::int64_t offset = 0;  ///< where in `bytes` the array's address goes
-    std::size_t array = 0;    ///< an index into Binding::arrays
+    std::int64_t offset = 0;              ///< where in `bytes` the array's address goes
+    std::size_t array = 0;                ///< an index into Binding::arrays
+    std::optional<sim::Texture> texture;  ///< if a handle goes there instead, what it makes of the array
   };
 
   std::vector<std::byte> bytes;
   std::vector<Address> addresses;
-  std::int64_t local_bytes = 0;  ///< above 0 for an OpenCL `local` pointer
+  std::int64_t local_bytes = 0;         ///< above 0 for an OpenCL `local` pointer
+  std::optional<sim::Sampler> sampler;  ///< for an OpenCL `sampler_t`
 };
 
 /// A call's arguments, matched to a signature.

@@ -1,12 +1,15 @@
 #include <algorithm>
 #include <cstring>
+#include <list>
 
 #include "backends/cuda/runtime/capture.hpp"
 #include "backends/cuda/runtime/compiler.hpp"
 #include "backends/cuda/runtime/runtime.hpp"
 #include "core/fail.hpp"
 #include "core/numbers.hpp"
+#include "sim/device/options.hpp"
 #include "workbench/compile/cuda.hpp"
+#include "workbench/execute/cuda_texture.hpp"
 #include "workbench/execute/executor.hpp"
 
 namespace gridstride::workbench {
@@ -94,12 +97,16 @@ class CudaExecutor final : public Executor {
     const cuda::ContextScope scope(device_);
     const Queue queue{device_, options.stream};
     for (const BoundArray& given : binding.variables) copy(given.array, variable(given), options.stream);
+    std::list<CudaTexture> textures;
+    const Arguments arguments = arguments_of(binding, queue, textures);
     device_.synchronize(options.stream);
     if (options.watch) options.watch(true);
-    cuda::launch(queue, function_, shape_of(launch), arguments_of(binding, queue));
+    cuda::launch(queue, function_, shape_of(launch), arguments);
     const int result = driver().cuStreamSynchronize.unchecked(options.stream.native());
     if (options.watch) options.watch(false);
     report_fault(result);
+    for (const CudaTexture& texture : textures) texture.deliver(options.stream);
+    if (!textures.empty()) device_.synchronize(options.stream);
     for (const BoundArray& given : binding.variables) {
       if (!given.parameter.read_only) copy(variable(given), given.array, options.stream);
     }
@@ -107,7 +114,9 @@ class CudaExecutor final : public Executor {
 
   std::optional<Timing> time(const KernelLaunch& launch, const Binding& binding, const TimingOptions& timing) override {
     const Queue queue{device_, timing.stream};
-    const Arguments arguments = arguments_of(binding, queue);
+    const cuda::ContextScope scope(device_);
+    std::list<CudaTexture> textures;
+    const Arguments arguments = arguments_of(binding, queue, textures);
     const std::int64_t words = 3 * device_.info().cache_bytes / 16;
     const Array evictor = queue.zeros({words, 16}, DType::u8);
     const cuda::Function evict =
@@ -159,10 +168,8 @@ class CudaExecutor final : public Executor {
         std::min<std::int64_t>(gpu.properties().threads_per_multiprocessor / threads,
                                gpu.attribute(cuda::CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR));
     if (used.blocks_per_multiprocessor >= by_size) return "block size";
-    // Each of a multiprocessor's four quarters hands its registers to whole warps, 256 at a time.
-    const std::int64_t quarter = gpu.attribute(cuda::CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR) / 4;
-    const std::int64_t warps = quarter / round_up(std::max(used.registers, 1) * 32, 256) * 4;
-    return warps * 32 / threads <= used.blocks_per_multiprocessor ? "registers" : "shared memory";
+    const int by_registers = sim::GpuModel::blocks_by_registers(threads, used.registers);
+    return by_registers <= used.blocks_per_multiprocessor ? "registers" : "shared memory";
   }
 
   /// The start of a variable of the module, as an array like the one given for it.
@@ -178,11 +185,13 @@ class CudaExecutor final : public Executor {
     return Array::wrap(reinterpret_cast<void*>(address), given.array.shape(), given.array.dtype(), device_);
   }
 
-  static Arguments arguments_of(const Binding& binding, const Queue& queue) {
+  static Arguments arguments_of(const Binding& binding, const Queue& queue, std::list<CudaTexture>& textures) {
     Arguments arguments;
     for (PackedArgument packed : binding.packed) {
-      for (const auto& [offset, array] : packed.addresses) {
-        const cuda::CUdeviceptr address = cuda::address(queue, binding.arrays[array].array);
+      for (const auto& [offset, index, texture] : packed.addresses) {
+        const Array& array = binding.arrays[index].array;
+        const cuda::CUdeviceptr address =
+            texture ? textures.emplace_back(*texture, array, queue).handle() : cuda::address(queue, array);
         std::memcpy(&packed.bytes[offset], &address, sizeof address);
       }
       arguments.add_bytes(packed.bytes.data(), std::ssize(packed.bytes));

@@ -6,6 +6,7 @@
 #include "core/trace.hpp"
 #include "workbench/compile/opencl_standards.hpp"
 #include "workbench/execute/executor.hpp"
+#include "workbench/execute/opencl_image.hpp"
 
 namespace gridstride::workbench {
 namespace {
@@ -28,7 +29,6 @@ cl::Program build(const Source& source, Accelerator& accelerator) {
 }
 
 /// OpenCL passes whole buffers, so an array that starts further in becomes a buffer within a buffer.
-/// A buffer that starts at the array's first element.
 cl::Buffer sub_buffer_of(const Array& array, const Stream& stream) {
   if (array.buffer() == nullptr) return {};
   cl::Buffer whole = opencl::buffer_of(array, stream);
@@ -37,6 +37,14 @@ cl::Buffer sub_buffer_of(const Array& array, const Stream& stream) {
                                 static_cast<std::size_t>(array.buffer()->end() - array.byte_offset())};
   return whole.createSubBuffer(0, CL_BUFFER_CREATE_TYPE_REGION, &region);
 }
+
+/// What a launch's arguments refer to, which must live until it is queued.
+struct Objects {
+  std::vector<cl::Buffer> buffers;
+  std::vector<cl::Sampler> samplers;
+  std::vector<OpenclImage> read_images;
+  std::vector<OpenclImage> written_images;
+};
 
 class OpenclExecutor final : public Executor {
  public:
@@ -78,7 +86,7 @@ class OpenclExecutor final : public Executor {
   }
 
   void run(const KernelLaunch& launch, const Binding& binding, const RunOptions& options) override {
-    const std::vector<cl::Buffer> buffers = set_arguments(binding, options.stream);
+    const Objects objects = set_arguments(binding, options.stream);
     const cl::Event event = enqueue(launch, options.stream);
     if (options.watch) {
       wait_for_start(event);
@@ -90,10 +98,11 @@ class OpenclExecutor final : public Executor {
       throw KernelFault("crash", fmt::format("the kernel failed ({}), most likely at an address outside its arrays",
                                              opencl::error_name(result)));
     }
+    for (const OpenclImage& image : objects.written_images) image.deliver(options.stream);
   }
 
   std::optional<Timing> time(const KernelLaunch& launch, const Binding& binding, const TimingOptions& timing) override {
-    const std::vector<cl::Buffer> buffers = set_arguments(binding, timing.stream);
+    const Objects objects = set_arguments(binding, timing.stream);
     return measure(device_, [&] { enqueue(launch, timing.stream); }, timing);
   }
 
@@ -111,22 +120,26 @@ class OpenclExecutor final : public Executor {
     return value;
   }
 
-  /// The buffers must live until the launch is queued.
-  std::vector<cl::Buffer> set_arguments(const Binding& binding, const Stream& stream) {
+  Objects set_arguments(const Binding& binding, const Stream& stream) {
     return checked([&] {
-      std::vector<cl::Buffer> buffers;
+      Objects made;
       cl_uint index = 0;
       for (const PackedArgument& packed : binding.packed) {
         if (packed.local_bytes > 0) {
           kernel_.setArg(index++, cl::Local(packed.local_bytes));
-        } else if (!packed.addresses.empty()) {
-          kernel_.setArg(index++,
-                         buffers.emplace_back(sub_buffer_of(binding.arrays[packed.addresses[0].array].array, stream)));
-        } else {
+        } else if (packed.sampler) {
+          kernel_.setArg(index++, made.samplers.emplace_back(opencl_sampler(*packed.sampler, accelerator_.context())));
+        } else if (packed.addresses.empty()) {
           kernel_.setArg(index++, packed.bytes.size(), packed.bytes.data());
+        } else if (const BoundArray& given = binding.arrays[packed.addresses[0].array]; packed.addresses[0].texture) {
+          std::vector<OpenclImage>& images = given.parameter.read_only ? made.read_images : made.written_images;
+          kernel_.setArg(index++,
+                         images.emplace_back(packed.addresses[0].texture->image, given.array, stream).handle());
+        } else {
+          kernel_.setArg(index++, made.buffers.emplace_back(sub_buffer_of(given.array, stream)));
         }
       }
-      return buffers;
+      return made;
     });
   }
 

@@ -70,6 +70,18 @@ DistinctArrays::DistinctArrays(const Signature& signature, const std::vector<Ker
   }
 }
 
+std::vector<KernelArgument> with_own_arrays(const Signature& signature, std::vector<KernelArgument> arguments,
+                                            const Stream& stream) {
+  DistinctArrays distinct(signature, arguments);
+  for (BoundArray& given : distinct.arrays) {
+    if (!given.parameter.read_only) given.array = duplicate(given.array, Device::cpu(), stream);
+  }
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    if (distinct.indices[i] >= 0) arguments[i].value = distinct.arrays[distinct.indices[i]].array;
+  }
+  return arguments;
+}
+
 Staging::Staging(Binding given, Device device, const Stream& stream, bool guards, bool keeps_originals)
     : staged_(std::move(given)), stream_(stream) {
   for (BoundArray& bound : staged_.arrays) {

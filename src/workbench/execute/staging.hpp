@@ -23,6 +23,10 @@ struct DistinctArrays {
   DistinctArrays(const Signature& signature, const std::vector<KernelArgument>& arguments);
 };
 
+/// `arguments` with a copy, on the CPU, of each array that the kernel may write. Arrays that were one stay one.
+std::vector<KernelArgument> with_own_arrays(const Signature& signature, std::vector<KernelArgument> arguments,
+                                            const Stream& stream);
+
 /// A call's arrays where an executor needs them: contiguous, on its device, and perhaps between guard zones.
 class Staging {
  public:

@@ -29,6 +29,13 @@ constexpr std::array<Spellings, 13> spellings{{
     {DType::f64, "double", ""},
 }};
 
+constexpr std::pair<std::string_view, Handle> handles[] = {{"cudaTextureObject_t CUtexObject", Handle::texture},
+                                                           {"cudaSurfaceObject_t CUsurfObject", Handle::surface},
+                                                           {"image1d_t", Handle::image_1d},
+                                                           {"image2d_t", Handle::image_2d},
+                                                           {"image3d_t", Handle::image_3d},
+                                                           {"sampler_t", Handle::sampler}};
+
 Type vector_of(DType dtype, std::int64_t count, Language language) {
   const std::int64_t size = size_of(dtype);
   // OpenCL pads three elements to four and aligns to the whole. CUDA packs three, and aligns to 16 bytes at most.
@@ -45,6 +52,10 @@ Type vector_of(DType dtype, std::int64_t count, Language language) {
 std::optional<Type> built_in_type(std::string_view name, Language language) {
   if (language == Language::opencl && name.starts_with("atomic_"))
     name = name == "atomic_flag" ? "int" : name.substr(7);
+  for (const auto& [names, handle] : handles) {
+    if (among(name, names) && (handle >= Handle::image_1d) == (language == Language::opencl))
+      return Type{.bytes = 8, .alignment = 8, .handle = handle};
+  }
   if (name == "dim3") name = "uint3";
   if (among(name, "cuComplex cuFloatComplex cufftComplex")) name = "float2";
   if (among(name, "cuDoubleComplex cufftDoubleComplex")) name = "double2";

@@ -9,6 +9,7 @@
 #include "gridstride/kernel.hpp"
 #include "workbench/parse/arithmetic.hpp"
 #include "workbench/parse/declarations.hpp"
+#include "workbench/parse/handles.hpp"
 #include "workbench/parse/macros.hpp"
 
 namespace gridstride::workbench {
@@ -24,6 +25,7 @@ struct Type {
   bool is_const = false;
   std::shared_ptr<const Type> target;  ///< of a pointer
   std::vector<Field> fields;           ///< of a structure
+  Handle handle = Handle::none;
 };
 
 struct Field {

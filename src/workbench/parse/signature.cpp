@@ -70,9 +70,33 @@ class SignatureReader {
     }
   }
 
+  /// These come last, so that no argument without a name goes to one.
+  void add_modes() {
+    std::vector<Parameter>& parameters = source_.signature.parameters;
+    for (std::size_t index = 0; index < parameters.size(); ++index) {
+      if (!parameters[index].is_texture) continue;
+      parameters.push_back(
+          {.name = parameters[index].name + ".mode", .type = "words", .read_only = true, .required = false});
+      source_.placements.emplace_back();
+    }
+  }
+
  private:
+  void add_handle(const Field& field, int position) {
+    const Handle handle = field.type.handle;
+    const bool is_written = handle == Handle::surface || field.spelling.find("write") != std::string::npos;
+    source_.signature.parameters.push_back({.name = field.name,
+                                            .type = field.spelling,
+                                            .kind = handle == Handle::sampler ? Kind::value : Kind::array,
+                                            .read_only = !is_written,
+                                            .required = handle != Handle::sampler,
+                                            .is_texture = handle != Handle::sampler});
+    source_.placements.push_back({position, field.offset, handle});
+  }
+
   void add(const Field& field, int position) {
     const Type& type = field.type;
+    if (type.handle != Handle::none) return add_handle(field, position);
     if (!type.fields.empty() || (type.bytes == 1 && !type.dtype)) {
       for (const Field& part : type.fields) {
         add({part.name.empty() ? field.name : field.name + "." + part.name, part.spelling, field.offset + part.offset,
@@ -164,6 +188,7 @@ void read_signature(const ChosenKernel& kernel, const std::vector<const Declarat
         source.language == Language::cuda)
       reader.add_variables(*item, kept);
   }
+  reader.add_modes();
 }
 
 }  // namespace gridstride::workbench

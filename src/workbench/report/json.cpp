@@ -67,6 +67,17 @@ Json json_of(const Touch& touch) {
   return object;
 }
 
+Json json_of(const CheckResult& check) {
+  return {{"array", check.subject}, {"wrong", check.wrong}, {"message", check.message.text(cpp_spelling())}};
+}
+
+Json json_of(const KernelResources& used) {
+  if (used.registers == 0) return nullptr;
+  return {{"registers", used.registers},     {"shared_bytes", used.shared_bytes},
+          {"local_bytes", used.local_bytes}, {"blocks_per_multiprocessor", used.blocks_per_multiprocessor},
+          {"occupancy", used.occupancy},     {"limited_by", used.limited_by}};
+}
+
 template <class Item>
 Json list(const std::vector<Item>& items) {
   Json array = Json::array();
@@ -90,7 +101,9 @@ Json json_of(const Explanation& explanation) {
           {"trace", json_of(explanation.trace)},
           {"who", json_of(explanation.who)},
           {"printed", explanation.printed},
-          {"notes", explanation.notes}};
+          {"notes", explanation.notes},
+          {"checks", list(explanation.checks)},
+          {"resources", json_of(explanation.resources)}};
 }
 
 std::string dump(const Json& object) { return object.dump(-1, ' ', false, Json::error_handler_t::replace); }

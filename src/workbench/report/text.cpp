@@ -71,6 +71,14 @@ std::string touches_text(const Touches& touches, bool of_one_thread) {
   return text + (more > 0 ? fmt::format("  and {} more\n\n", more) : "\n");
 }
 
+std::string resources_text(const KernelResources& used) {
+  if (used.registers == 0) return "";
+  return fmt::format(
+      "{} registers a thread{}; {} bytes of shared memory a block; occupancy {:.3g}%{}\n", used.registers,
+      used.local_bytes > 0 ? fmt::format(", and {} bytes in local memory", used.local_bytes) : "", used.shared_bytes,
+      100 * used.occupancy, used.limited_by.empty() ? "" : ", limited by " + used.limited_by);
+}
+
 std::string without_advice(const Finding& finding, const std::string& file, std::string_view source) {
   std::string text =
       fmt::format("{}:{}: {}: {}", file, finding.line, is_error(finding.kind) ? "error" : "warning", finding.message);
@@ -107,10 +115,14 @@ std::string Explanation::text() const {
                                   : fmt::format("{}: {} of {} never written: {}\n", output.array, output.unwritten,
                                                 sim::count_of(output.elements, "element"), sim::list_gaps(output));
   }
+  text += resources_text(resources);
+  for (const CheckResult& check : checks)
+    text += (check.ok() ? "" : "error: ") + check.message.text(cpp_spelling()) + "\n";
   for (const std::string& note : notes) text += "note: " + note + "\n";
   const auto errors =
       std::count_if(findings.begin(), findings.end(), [](const Finding& finding) { return is_error(finding.kind); });
-  return text + fmt::format("{}: {} and {} in {} of {}\n", kernel, sim::count_of(errors, "error"),
+  const auto wrong = std::ranges::count(checks, false, &CheckResult::ok);
+  return text + fmt::format("{}: {} and {} in {} of {}\n", kernel, sim::count_of(errors + wrong, "error"),
                             sim::count_of(std::ssize(findings) - errors, "warning"),
                             sim::count_of(grid.count(), "block"), sim::count_of(block.count(), "thread"));
 }

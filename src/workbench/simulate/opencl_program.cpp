@@ -29,6 +29,17 @@ std::vector<std::string> bare_lines(const std::string& text) {
   return lines;
 }
 
+/// A kernel's line names a list such as `!9 = !{!"image2d_t", !"float*"}`.
+std::vector<std::string> types_of(const std::string& kernel, const std::string& llvm) {
+  std::string list;
+  std::istringstream(kernel.substr(kernel.find("!kernel_arg_base_type"))) >> list >> list;
+  const std::size_t start = llvm.find("\n" + list + " = ") + 1;
+  std::istringstream line(llvm.substr(start, llvm.find('\n', start) - start));
+  std::vector<std::string> types;
+  for (std::string type; std::getline(line, type, '"') && std::getline(line, type, '"');) types.push_back(type);
+  return types;
+}
+
 /// From lines such as `define spir_kernel void @add(ptr addrspace(1) align 4 %x, float %amount)`.
 std::map<std::string, std::vector<OpenclParameter>> kernels_in(const std::string& llvm) {
   using Kind = OpenclParameter::Kind;
@@ -39,6 +50,7 @@ std::map<std::string, std::vector<OpenclParameter>> kernels_in(const std::string
     const std::size_t name = line.find('@') + 1;
     std::size_t start = line.find('(', name) + 1;
     std::vector<OpenclParameter>& parameters = kernels[line.substr(name, start - 1 - name)];
+    const std::vector<std::string> types = types_of(line, llvm);
     for (std::size_t at = start, depth = 1; depth > 0 && at < line.size(); ++at) {
       depth += line[at] == '(' ? 1 : line[at] == ')' ? -1 : 0;
       if (at == start || (depth > 0 && (depth > 1 || line[at] != ','))) continue;
@@ -46,7 +58,7 @@ std::map<std::string, std::vector<OpenclParameter>> kernels_in(const std::string
       const Kind kind = text.find("addrspace(3)") != std::string::npos ? Kind::local
                         : text.find("addrspace(") != std::string::npos ? Kind::buffer
                                                                        : Kind::value;
-      parameters.push_back({text.substr(text.rfind('%') + 1), kind});
+      parameters.push_back({text.substr(text.rfind('%') + 1), kind, types.at(parameters.size())});
       start = at + 1;
     }
   }

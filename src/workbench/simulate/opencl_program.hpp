@@ -14,6 +14,7 @@ struct OpenclParameter {
 
   std::string name;
   Kind kind = Kind::value;
+  std::string type;  ///< with no typedef, as "float*" or "image2d_t"
 };
 
 struct OpenclProgram {

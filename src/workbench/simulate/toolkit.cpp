@@ -26,9 +26,7 @@ struct Wrapper {
   const char* header;
 };
 
-constexpr Wrapper wrappers[] = {{"cuda_runtime.h", "cuda_runtime.h"},
-                                {"host_runtime.h", "crt/host_runtime.h"},
-                                {"tuning_transform.h", "cub/device/dispatch/tuning/tuning_transform.cuh"}};
+constexpr Wrapper wrappers[] = {{"cuda_runtime.h", "cuda_runtime.h"}, {"host_runtime.h", "crt/host_runtime.h"}};
 
 /// The stand-in runtime has the structures of CUDA 13, which differ from those before.
 bool is_cuda_13(const fs::path& nvcc) {

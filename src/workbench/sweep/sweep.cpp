@@ -108,9 +108,7 @@ struct AsText {
   std::string operator()(const auto& value) const { return fmt::format("{}", value); }
 };
 
-/// `arguments` with the setting's numbers, and with a copy of each array that the kernel may write.
-std::vector<KernelArgument> fresh_arguments(const Kernel& kernel, std::vector<KernelArgument> arguments,
-                                            const Definitions& numbers, const Stream& stream) {
+std::vector<KernelArgument> with_numbers(std::vector<KernelArgument> arguments, const Definitions& numbers) {
   for (const auto& [name, text] : numbers) {
     const auto given = std::ranges::find(arguments, name, &KernelArgument::name);
     if (given == arguments.end()) {
@@ -119,14 +117,56 @@ std::vector<KernelArgument> fresh_arguments(const Kernel& kernel, std::vector<Ke
       given->value = text;
     }
   }
-  workbench::DistinctArrays distinct(kernel.signature(), arguments);
-  for (workbench::BoundArray& given : distinct.arrays) {
-    if (!given.parameter.read_only) given.array = workbench::duplicate(given.array, Device::cpu(), stream);
-  }
-  for (std::size_t i = 0; i < arguments.size(); ++i) {
-    if (distinct.indices[i] >= 0) arguments[i].value = distinct.arrays[distinct.indices[i]].array;
-  }
   return arguments;
+}
+
+/// Its functions refer to all the parameters but `launch` and `axes`.
+SweepPlan plan_for(const Kernel& kernel, const LaunchFormula& launch, const std::vector<KernelArgument>& arguments,
+                   const std::vector<SweepAxis>& axes, const Stream& stream) {
+  const workbench::Recipe& recipe = kernel.source().recipe;
+  SweepPlan plan{.base = {recipe.options, launch}, .axes = axes};
+  for (const KernelArgument& argument : arguments) {
+    if (!std::holds_alternative<Array>(argument.value) && !argument.name.empty())
+      plan.base.arguments.emplace_back(argument.name, std::visit(AsText(), argument.value));
+  }
+  plan.load = [&](const KernelOptions& chosen) { return Kernel::from_source(recipe.text, recipe.path, chosen); };
+  plan.prepare = [&](const Kernel& loaded, const SweepSetting& setting) {
+    return Trial{loaded, setting.launch.resolve(loaded, setting.arguments),
+                 workbench::with_own_arrays(loaded.signature(), with_numbers(arguments, setting.arguments), stream)};
+  };
+  return plan;
+}
+
+/// Makes a row of each combination with `row_for(prepare)`, where `prepare()` gives its trial.
+template <class Result, class RowFor>
+Result sweep_with(const SweepPlan& plan, const std::function<void(const Message&)>& warn, const RowFor& row_for) {
+  const std::vector<Combination> combinations = combinations_of(plan);
+  Result result;
+  for (const SweepAxis& axis : plan.axes) result.names.push_back(axis.name);
+  const auto is_swept = [&](const char* name) { return std::ranges::count(result.names, name) > 0; };
+  if (warn && is_swept("block") && !is_swept("grid") && !plan.base.launch.grid.empty()) {
+    warn(Advice{Option::grid} + " stays the same while the block changes; to keep the number of threads, use " +
+         Advice{Option::size} + " in its place");
+  }
+  for (const Combination& each : combinations) {
+    const auto prepare = [&] { return plan.prepare(plan.load(each.setting.kernel), each.setting); };
+    result.rows.emplace_back(row_for(prepare)).setting = each.values;
+  }
+  // A mistake that no setting escapes is the caller's own.
+  const std::optional<Error>& first = result.rows[0].error;
+  const auto has_it = [&](const auto& row) { return first && row.error && row.error->message() == first->message(); };
+  if (first && std::ranges::all_of(result.rows, has_it)) throw Error(*first);
+  return result;
+}
+
+ExplainedSetting explain_trial(const std::function<Trial()>& prepare, ExplainOptions options) try {
+  const Trial trial = prepare();
+  if (options.gpu.empty()) options.gpu = "h100";
+  options.checks.insert(options.checks.end(), trial.checks.begin(), trial.checks.end());
+  return {.explanation = trial.kernel.explain(trial.launch, trial.arguments, options)};
+} catch (const Error& error) {
+  if (options.stop.stop_requested()) throw;
+  return {.error = error};
 }
 
 }  // namespace
@@ -144,50 +184,35 @@ TrialResult run_trial(const Trial& trial, const RunOptions& options) {
 }
 
 SweepResult sweep(const SweepPlan& plan, const RunOptions& options) {
-  const std::vector<Combination> combinations = combinations_of(plan);
-  SweepResult result;
-  for (const SweepAxis& axis : plan.axes) result.names.push_back(axis.name);
-  const auto is_swept = [&](const char* name) { return std::ranges::count(result.names, name) > 0; };
-  if (options.warn && is_swept("block") && !is_swept("grid") && !plan.base.launch.grid.empty()) {
-    options.warn(Advice{Option::grid} + " stays the same while the block changes; to keep the number of threads, use " +
-                 Advice{Option::size} + " in its place");
-  }
-
   RunOptions timed = options;
   timed.time = timed.find_changes = true;
   workbench::Worker worker;
-  for (const Combination& each : combinations) {
-    const auto prepare = [&] { return plan.prepare(plan.load(each.setting.kernel), each.setting); };
-    result.rows.emplace_back(attempt(prepare, timed, worker)).setting = each.values;
-  }
-  // A mistake that no setting escapes is the caller's own.
-  const std::optional<Error>& first = result.rows[0].error;
-  const auto has_it = [&](const TrialResult& row) {
-    return first && row.error && row.error->message() == first->message();
-  };
-  if (first && std::ranges::all_of(result.rows, has_it)) throw Error(*first);
+  auto result =
+      sweep_with<SweepResult>(plan, options.warn, [&](const auto& prepare) { return attempt(prepare, timed, worker); });
   result.best = best_of(result.rows);
   return result;
 }
 
 SweepResult sweep(const Kernel& kernel, const LaunchFormula& launch, const std::vector<KernelArgument>& arguments,
                   const std::vector<SweepAxis>& axes, const RunOptions& options) {
-  const workbench::Recipe& recipe = kernel.source().recipe;
-  SweepPlan plan{.base = {recipe.options, launch}, .axes = axes};
   RunOptions placed = options;
   for (const KernelArgument& argument : arguments) {
-    if (const Array* array = std::get_if<Array>(&argument.value)) {
+    if (const Array* array = std::get_if<Array>(&argument.value))
       placed.device = workbench::wanted_device(kernel.source(), {.arrays = {{.array = *array}}}, placed.device);
-    } else if (!argument.name.empty()) {
-      plan.base.arguments.emplace_back(argument.name, std::visit(AsText(), argument.value));
-    }
   }
-  plan.load = [&](const KernelOptions& chosen) { return Kernel::from_source(recipe.text, recipe.path, chosen); };
-  plan.prepare = [&](const Kernel& loaded, const SweepSetting& setting) {
-    return Trial{loaded, setting.launch.resolve(loaded, setting.arguments),
-                 fresh_arguments(loaded, arguments, setting.arguments, options.stream)};
-  };
-  return sweep(plan, placed);
+  return sweep(plan_for(kernel, launch, arguments, axes, options.stream), placed);
+}
+
+ExplainedSweep explain_sweep(const SweepPlan& plan, const ExplainOptions& options) {
+  return sweep_with<ExplainedSweep>(plan, options.warn,
+                                    [&](const auto& prepare) { return explain_trial(prepare, options); });
+}
+
+ExplainedSweep explain_sweep(const Kernel& kernel, const LaunchFormula& launch,
+                             const std::vector<KernelArgument>& arguments, const std::vector<SweepAxis>& axes,
+                             const ExplainOptions& options) {
+  const Stream stream;
+  return explain_sweep(plan_for(kernel, launch, arguments, axes, stream), options);
 }
 
 }  // namespace gridstride

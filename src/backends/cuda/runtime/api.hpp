@@ -13,6 +13,7 @@ using CUdeviceptr = unsigned long long;
 using CUcontext = struct Context*;
 using CUmodule = struct Module*;
 using CUfunction = struct Entry*;
+using CUarray = struct DriverArray*;
 using CUevent = struct DriverEvent*;
 using CUmemoryPool = struct MemoryPool*;
 using CUgraph = struct Graph*;
@@ -49,7 +50,6 @@ using nvrtcProgram = struct NvrtcProgram*;
   X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75)             \
   X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76)             \
   X(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR, 81) \
-  X(CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR, 82)     \
   X(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 97)    \
   X(CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR, 106)       \
   X(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, 115)              \
@@ -73,6 +73,14 @@ using nvrtcProgram = struct NvrtcProgram*;
   X(CU_TENSOR_MAP_SWIZZLE_128B, 3)                                \
   X(CU_TENSOR_MAP_L2_PROMOTION_L2_256B, 3)                        \
   X(CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE, 0)                         \
+  X(CU_AD_FORMAT_UNSIGNED_INT8, 1)                                \
+  X(CU_AD_FORMAT_SIGNED_INT8, 8)                                  \
+  X(CU_AD_FORMAT_HALF, 16)                                        \
+  X(CU_AD_FORMAT_FLOAT, 32)                                       \
+  X(CU_MEMORYTYPE_DEVICE, 2)                                      \
+  X(CU_MEMORYTYPE_ARRAY, 3)                                       \
+  X(CU_RESOURCE_TYPE_ARRAY, 0)                                    \
+  X(CU_RESOURCE_TYPE_LINEAR, 2)                                   \
   X(CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, 4)
 
 #define GRIDSTRIDE_CONSTANT(name, value) inline constexpr int name = value;
@@ -106,6 +114,43 @@ struct alignas(64) CUtensorMap {
   std::array<std::uint64_t, 16> opaque;
 };
 
+struct CUDA_ARRAY3D_DESCRIPTOR {
+  std::size_t Width, Height, Depth;
+  int Format;
+  unsigned NumChannels, Flags;
+};
+
+struct CUDA_MEMCPY3D {
+  struct Side {
+    std::size_t XInBytes, Y, Z, LOD;
+    int MemoryType;
+    void* Host;
+    CUdeviceptr Device;
+    CUarray Array;
+    void* reserved;
+    std::size_t Pitch, Height;
+  };
+
+  Side src, dst;
+  std::size_t WidthInBytes, Height, Depth;
+};
+
+struct CUDA_RESOURCE_DESC {
+  int resType;
+  void* memory;  ///< a CUarray, or the linear memory that the rest describes
+  int format;
+  unsigned numChannels;
+  std::size_t sizeInBytes;
+  std::array<int, 28> reserved;
+};
+
+struct CUDA_TEXTURE_DESC {
+  std::array<int, 3> addressMode;
+  int filterMode;
+  unsigned flags;
+  std::array<int, 21> rest;
+};
+
 #define GRIDSTRIDE_CUDA_CALLS(X)                                                                                 \
   X(cuInit, unsigned)                                                                                            \
   X(cuGetErrorName, int, const char**)                                                                           \
@@ -133,6 +178,13 @@ struct alignas(64) CUtensorMap {
   X(cuMemcpyDtoHAsync_v2, void*, CUdeviceptr, std::size_t, CUstream)                                             \
   X(cuMemcpyDtoDAsync_v2, CUdeviceptr, CUdeviceptr, std::size_t, CUstream)                                       \
   X(cuMemsetD8Async, CUdeviceptr, unsigned char, std::size_t, CUstream)                                          \
+  X(cuArray3DCreate_v2, CUarray*, const CUDA_ARRAY3D_DESCRIPTOR*)                                                \
+  X(cuArrayDestroy, CUarray)                                                                                     \
+  X(cuMemcpy3DAsync_v2, const CUDA_MEMCPY3D*, CUstream)                                                          \
+  X(cuTexObjectCreate, unsigned long long*, const CUDA_RESOURCE_DESC*, const CUDA_TEXTURE_DESC*, const void*)    \
+  X(cuTexObjectDestroy, unsigned long long)                                                                      \
+  X(cuSurfObjectCreate, unsigned long long*, const CUDA_RESOURCE_DESC*)                                          \
+  X(cuSurfObjectDestroy, unsigned long long)                                                                     \
   X(cuStreamCreate, CUstream*, unsigned)                                                                         \
   X(cuStreamDestroy_v2, CUstream)                                                                                \
   X(cuStreamSynchronize, CUstream)                                                                               \
@@ -215,5 +267,8 @@ const Nvrtc& nvrtc();
 
 /// The newest CUDA that the driver runs, as 13000 for 13.0. Zero with no driver. Wakes no GPU.
 int driver_version();
+
+/// Whether the driver is the stand-in of `gridstride simulate`, which runs PTX and no machine code.
+bool driver_is_simulated();
 
 }  // namespace gridstride::cuda

@@ -78,15 +78,15 @@ std::string target_for(int arch) {
          compiler().major, compiler().minor, arch);
   }
   if (newer[-1] != arch) return fmt::format("compute_{}", newer[-1]);
-  return fmt::format("sm_{}{}", arch, arch == 90 ? "a" : "");
+  return fmt::format("{}_{}{}", driver_is_simulated() ? "compute" : "sm", arch, arch == 90 ? "a" : "");
 }
 
 std::string build(const Program& program, int arch) {
   // Each step must round as NumPy's does, so a kernel that wants a fused multiply-add calls fma.
-  const CompileRequest request{
-      .source = program.source(),
-      .file_name = program.file,
-      .options = {"-arch=" + target_for(arch), "-std=c++20", "--fmad=false", "-default-device"}};
+  CompileRequest request{.source = program.source(),
+                         .file_name = program.file,
+                         .options = {"-arch=" + target_for(arch), "-std=c++20", "--fmad=false", "-default-device"}};
+  if (driver_is_simulated()) request.options.emplace_back("-lineinfo");
   std::string settings = fmt::format("{} {}.{}", compiler().library, compiler().major, compiler().minor);
   for (const std::string& option : request.options) settings += " " + option;
   const Attempt::Compile run = [&] {

@@ -43,7 +43,8 @@ Compiled compile(const CompileRequest& request);
 /// The compute capabilities that NVRTC knows, times ten, from the oldest.
 std::vector<int> compiled_architectures();
 
-/// "sm_80", or "sm_90a" with Hopper's own instructions. "compute_..." for a GPU newer than the compiler.
+/// "sm_80", or "sm_90a" with Hopper's own instructions. "compute_..." for a simulated GPU, or one newer than the
+/// compiler.
 std::string target_for(int arch);
 
 /// A loadable image of one of the library's programs, through the disk cache. Throws with the build log.

@@ -41,6 +41,10 @@ int driver_version() {
   return ask != nullptr && ask(&version) == 0 ? version : 0;
 }
 
+bool driver_is_simulated() {
+  return driver_library() != nullptr && dlsym(driver_library(), "cuSimulatedByGridstride") != nullptr;
+}
+
 void report_driver_failure(const char* call, int result) {
   const char* name = nullptr;
   const char* cause = nullptr;

@@ -160,6 +160,7 @@ function listExtras() {
   const add = (title, lines) => lines.length > 0 && byId("extras").append(html("h2", {}, title), html("pre", {}, lines.join("\n")));
   const touch = (t) => `line ${t.line}: ${threadName(t)}: ${t.access} ${t.element}${t.value ? ` = ${t.value}` : ""}`;
   const gap = ([first, last]) => (first === last ? `${first}` : `${first} to ${last}`);
+  add("Results", report.checks.map((check) => check.message));
   add("Not checked", report.notes);
   add("Outputs", report.outputs.map((output) =>
     `${output.array}: ${number(output.elements - output.unwritten)} of ${plural(output.elements, "element")} written` +

@@ -94,7 +94,10 @@ __device__ void split_slices(const BlockTile& tile, const Geometry& g, SliceStag
     }
     if (left == 1) {
 #pragma unroll
-      for (int i = 0; i < line_groups; ++i) inexact[warp][i] = __ballot_sync(all_lanes, is_nonzero(lo_bits[i]));
+      for (int i = 0; i < line_groups; ++i) {
+        const u32 positions = __ballot_sync(all_lanes, is_nonzero(lo_bits[i]));
+        if (lane() == 0) inexact[warp][i] = positions;
+      }
     }
     fence_proxy_async();
     __syncwarp();
