@@ -31,6 +31,7 @@ endforeach()
 # These choose among Highway's instruction sets.
 target_link_libraries(test-map PRIVATE PkgConfig::native)
 target_link_libraries(test-matmul PRIVATE PkgConfig::native)
+target_sources(test-kernels PRIVATE matmul/matrices.cpp)
 
 find_package(CUDAToolkit QUIET)
 if(CUDAToolkit_FOUND)
@@ -50,8 +51,10 @@ add_test(NAME outside-interop COMMAND build/venv/bin/python -m pytest tests/inte
   WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 add_test(NAME outside-simulate COMMAND build/venv/bin/python -m pytest tests/simulate
   WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+add_test(NAME outside-kernels COMMAND build/venv/bin/python -m pytest tests/kernels
+  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 add_test(NAME outside-accelerate COMMAND build/venv/bin/python -m pytest tests/accelerate
   WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 add_test(NAME outside-docs COMMAND build/venv/bin/python -m pytest tests/docs WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-set_tests_properties(outside-docs outside-simulate PROPERTIES
+set_tests_properties(outside-docs outside-kernels outside-simulate PROPERTIES
   ENVIRONMENT GRIDSTRIDE_CACHE_DIR=${PROJECT_BINARY_DIR}/kernel-cache)

@@ -62,6 +62,13 @@ TEST(CudaDeclarations, HaveTheToolkitsLayouts) {
   EXPECT_EQ(offsetof(ours::CUmemPoolProps, locationId), offsetof(::CUmemPoolProps, location.id));
   EXPECT_EQ(sizeof(ours::CUlaunchAttribute), sizeof(::CUlaunchAttribute));
   EXPECT_EQ(offsetof(ours::CUlaunchAttribute, value), offsetof(::CUlaunchAttribute, value));
+  EXPECT_EQ(sizeof(ours::CUDA_ARRAY3D_DESCRIPTOR), sizeof(::CUDA_ARRAY3D_DESCRIPTOR));
+  EXPECT_EQ(sizeof(ours::CUDA_MEMCPY3D), sizeof(::CUDA_MEMCPY3D));
+  EXPECT_EQ(offsetof(ours::CUDA_MEMCPY3D, dst.Array), offsetof(::CUDA_MEMCPY3D, dstArray));
+  EXPECT_EQ(sizeof(ours::CUDA_RESOURCE_DESC), sizeof(::CUDA_RESOURCE_DESC));
+  EXPECT_EQ(offsetof(ours::CUDA_RESOURCE_DESC, sizeInBytes), offsetof(::CUDA_RESOURCE_DESC, res.linear.sizeInBytes));
+  EXPECT_EQ(sizeof(ours::CUDA_TEXTURE_DESC), sizeof(::CUDA_TEXTURE_DESC));
+  EXPECT_EQ(offsetof(ours::CUDA_TEXTURE_DESC, flags), offsetof(::CUDA_TEXTURE_DESC, flags));
   EXPECT_EQ(sizeof(ours::CUtensorMap), sizeof(::CUtensorMap));
   EXPECT_EQ(sizeof(ours::CUlaunchConfig), sizeof(::CUlaunchConfig));
   EXPECT_EQ(offsetof(ours::CUlaunchConfig, hStream), offsetof(::CUlaunchConfig, hStream));

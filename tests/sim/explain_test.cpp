@@ -139,10 +139,10 @@ TEST_F(Explain, RefusesBadOptionsByName) {
 }
 
 TEST_F(Explain, RefusesAFeatureByNameAndLine) {
-  const Outcome outcome = explain("__global__ void k(float* x) {\n  x[0] = tex1Dfetch<float>(1, 0);\n}",
-                                  "--grid 1 --block 1 x=zeros:f32:1");
+  const Outcome outcome =
+      explain("__global__ void k(float* x) {\n  asm volatile(\"pmevent 1;\");\n}", "--grid 1 --block 1 x=zeros:f32:1");
   EXPECT_EQ(outcome.status, 2);
-  EXPECT_TRUE(contains(outcome.err, "k.cu:2: the simulator cannot run tex."));
+  EXPECT_TRUE(contains(outcome.err, "k.cu:2: the simulator cannot run pmevent"));
 }
 
 TEST_F(Explain, RefusesMoreStaticSharedMemoryThanCudaAllows) {

@@ -41,7 +41,7 @@ void add_cases(const std::string& file, std::vector<Case>& cases) {
     std::getline(source, line);
     ++number;
     const std::size_t start = line.find("void ") + 5;
-    const std::string kernel = line.substr(start, line.find('(') - start);
+    const std::string kernel = line.substr(start, line.find('(', start) - start);
     Case& test = cases.emplace_back(Case{file.substr(0, file.find('.')) + "_" + kernel, {path, "--kernel", kernel}});
     test.has_twin = line.find("int mended") != std::string::npos;
     for (std::string word; words >> word;)
@@ -54,7 +54,8 @@ std::vector<Case> all_cases() {
   for (const char* file : {"reductions.cu", "synchronised.cu", "patterns.cu", "faults.cu", "opencl.cl"})
     add_cases(file, cases);
   std::vector<Case> pairs;
-  for (const char* file : {"ordering.cu", "unset.cu", "bounds.cu", "memory_model.cl"}) add_cases(file, pairs);
+  for (const char* file : {"ordering.cu", "unset.cu", "bounds.cu", "asynchronous.cu", "memory_model.cl"})
+    add_cases(file, pairs);
   for (Case test : pairs) {
     for (const char* kind : {"uncoalesced", "bank-conflict", "divergence", "contended-atomic"})
       test.ignored.insert(test.ignored.end(), {"--ignore", kind});

@@ -253,11 +253,22 @@ TEST(Machine, RunsOrRefusesDamagedPtx) {
 }
 
 TEST(Machine, RefusesWhatItCannotRunOnlyIfAThreadGetsThere) {
-  const std::string body = "setp.gt.u32 p, t, 40;\n@p cp.async.ca.shared.global [s], [base], 4;";
+  const std::string body = "setp.gt.u32 p, t, 40;\n@p tcgen05.fence::before_thread_sync;";
   EXPECT_FALSE(explained(body, 1, 32).has_errors());
-  EXPECT_TRUE(refuses([&] { explained(body, 1, 64); },
-                      ":5: the simulator cannot run cp.async.ca.shared.global (asynchronous copies)"));
+  EXPECT_TRUE(refuses([&] { explained(body, 1, 64); }, ":5: the simulator cannot run tcgen05.fence"));
   EXPECT_TRUE(refuses([&] { explained("add.unheard_of.u32 v, t, t;", 1, 1); }, "add.unheard_of.u32"));
+}
+
+TEST(Machine, FindsAProductsSumsUsedBeforeTheirWait) {
+  const auto with = [](const char* wait) {
+    return explained(fmt::format("mov.u32 x, s; bfe.u32 x, x, 4, 14; cvt.u64.u32 at, x; wgmma.fence.sync.aligned;"
+                                 "wgmma.mma_async.sync.aligned.m64n8k16.f16.f16.f16 {{v, w}}, at, at, 0, 1, 1, 0, 0;"
+                                 "wgmma.commit_group.sync.aligned; mov.b32 n, v; {} add.u32 x, n, 1;",
+                                 wait),
+                     1, 128);
+  };
+  EXPECT_TRUE(finds(with("wgmma.wait_group.sync.aligned 1;"), FindingKind::race));
+  EXPECT_FALSE(with("wgmma.wait_group.sync.aligned 0;").has_errors());
 }
 
 TEST(Machine, EndsAnEndlessLoopWithItsLine) {

@@ -86,7 +86,7 @@ TEST(Opcodes, GiveWhatTheGpuGaveOnEdgeValues) {
       break;
     }
   }
-  EXPECT_GT(forms, 700);
+  EXPECT_GT(forms, 900);
 }
 
 }  // namespace

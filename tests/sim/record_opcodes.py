@@ -202,9 +202,40 @@ def memory_and_warp_forms():
     yield from (plain(f"mov.u32 d32, %lanemask_{name}") for name in ("eq", "lt", "le", "gt", "ge"))
 
 
+def video_forms():
+    signs = ["u32.u32.u32", "s32.s32.s32", "u32.s32.u32", "s32.u32.s32"]
+    names = ["vadd", "vsub", "vabsdiff", "vmin", "vmax"]
+    for index, name in enumerate(names):
+        yield from (plain(f"{name}.{sign}.sat d32, a32, b32") for sign in signs)
+        yield plain(f"{name}.{signs[index % 4]}.add d32, a32.b1, b32.h1, c32")
+        yield plain(f"{name}.{signs[index % 2]}.sat d32.b2, a32.h0, b32.b0, c32")
+        yield plain(f"{name}.{signs[index % 2]} d32.h1, a32.b3, b32, c32")
+    yield from (plain(f"vadd.{sign}.{then} d32, a32.h0, b32.b0, c32") for sign in signs for then in ("min", "max"))
+    for name, sign, mode in itertools.product(["vshl", "vshr"], ["u32.u32", "s32.s32"], ["clamp", "wrap", "sat.clamp"]):
+        yield plain(f"{name}.{sign}.u32.{mode} d32, a32.h0, b32.b0")
+    for sign, mode in itertools.product(signs[:3], ["", ".sat", ".po.shr7", ".sat.shr15"]):
+        yield plain(f"vmad.{sign}{mode} d32, a32.h0, b32.h0, c32")
+    yield from (plain(f"vmad.{sign}{mode} d32, a32, b32, c32") for sign in signs[:2] for mode in ("", ".sat", ".shr15"))
+    yield from (
+        plain(f"vmad.s32.s32.s32.sat d32, {inputs}") for inputs in ("-a32.b0, b32.h0, c32", "a32.h0, b32.b0, -c32")
+    )
+    for index, test in enumerate(["eq", "ne", "lt", "le", "gt", "ge"]):
+        sign = signs[index % 4][4:]
+        yield plain(f"vset.{sign}.{test}.add d32, a32.h0, b32, c32")
+        yield from (plain(f"vset{n}.{sign}.{test}{['', '.add'][index % 2]} d32, a32, b32, c32") for n in (2, 4))
+    for name, (n, chosen) in itertools.product(
+        [*names, "vavrg"], [(2, "d32.h1, a32.h20, b32.h13"), (4, "d32.b310, a32.b0527, b32.b4416")]
+    ):
+        yield plain(f"{name}{n}.u32.u32.u32 d32, a32, b32, c32")
+        yield plain(f"{name}{n}.s32.s32.s32.sat d32, a32, b32, c32")
+        yield plain(f"{name}{n}.u32.u32.u32.add d32, a32, b32, c32")
+        yield plain(f"{name}{n}.u32.s32.u32.sat {chosen}, c32")
+        yield plain(f"{name}{n}.s32.s32.s32.add {chosen}, c32")
+
+
 def forms():
     families = [integer_forms, bit_forms, real_forms, comparison_forms, conversion_forms, memory_and_warp_forms]
-    return [found for family in families for found in family()]
+    return [found for family in [*families, video_forms] for found in family()]
 
 
 def module_text():

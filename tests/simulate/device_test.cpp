@@ -17,7 +17,7 @@ using Kind = sim::Allocation::Kind;
 
 constexpr const char* increment_ptx = R"(
 .version 8.0
-.target sm_80
+.target sm_90
 .address_size 64
 .visible .entry increment(.param .u64 pointer) {
   .reg .b32 %r<3>;

@@ -1,6 +1,8 @@
 """Runs whole programs under `gridstride simulate`, from outside."""
 
+import itertools
 import json
+import math
 import os
 import re
 import select
@@ -12,6 +14,7 @@ from dataclasses import dataclass
 from html.parser import HTMLParser
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 PROGRAMS = Path(__file__).parent / "programs"
@@ -145,7 +148,7 @@ def test_a_timeout_and_an_interrupt_keep_the_findings(faults: Path) -> None:
     ("words", "named"),
     [
         (["--", "{faults}", "function"], "cudaIpcGetMemHandle is not simulated"),
-        (["--", "{faults}", "instruction"], "a call of malloc"),
+        (["--", "{faults}", "instruction"], "cannot run pmevent"),
         (["--gpu", "t4", "--", "{faults}", "overrun"], "GRIDSTRIDE_GPU=t4"),
         (["--", "./absent"], "cannot run ./absent"),
         (["absent.cu"], "no such file"),
@@ -181,6 +184,71 @@ def test_a_sound_program_draws_no_finding() -> None:
         assert (ran.status, ran.out) == (0, "tripling\ncalled 7\ndone\n"), ran.err
         replayed = {kernel["name"]: kernel["replayed"] for kernel in ran.report["kernels"]}
         assert (replayed["scale"], replayed["add"]) == expected
+
+
+@pytest.mark.parametrize("name", ["surfaces.cu", "images.c"])
+def test_surfaces_and_images_give_what_the_gpu_gave(name: str) -> None:
+    ran = simulate(PROGRAMS / name, "--strict")
+    assert ran.status == 0, ran.err
+    assert ran.out.splitlines() == (PROGRAMS / name).with_suffix(".txt").read_text().splitlines()
+
+
+def test_the_heap_lasts_between_launches_and_has_a_limit() -> None:
+    ran = simulate(PROGRAMS / "surfaces.cu", "--strict", "--", "heap")
+    assert (ran.status, ran.out) == (0, f"heap: {2 * 3 * sum(range(32))} 0 1\n"), ran.err
+
+
+def texels_along(x: float, size: int, address: str, is_linear: bool) -> list[tuple[int, float]]:
+    """Each texel with its weight, as in CUDA's programming guide. The border, which is zero, is left out."""
+    first = math.floor(x - 0.5 * is_linear)
+    fraction = x - 0.5 - first if is_linear else 0
+    found = []
+    for index, weight in [(first, 1 - fraction), (first + 1, fraction)]:
+        folded = index % (2 * size)
+        places = {"wrap": index % size, "clamp": min(max(index, 0), size - 1), "border": index}
+        place = places.get(address, min(folded, 2 * size - 1 - folded))
+        found += [(place, weight)] if 0 <= place < size else []
+    return found
+
+
+def test_textures_follow_the_programming_guide() -> None:
+    ran = simulate(PROGRAMS / "textures.cu", "--strict", "-std=c++20", "--", "128")
+    assert ran.status == 0, ran.err
+    case = r"^tex (\w+) f32x4 (\w+) (\w+)( normalized)?:\ntexels (.*)\n((?:at .*\n)+)"
+    shapes = {"1d": (7,), "2d": (7, 5), "pitched": (7, 5), "3d": (7, 5, 3), "a1d": (7,), "a2d": (7, 5)}
+    cases = [found for found in re.findall(case, ran.out, re.MULTILINE) if found[0] in shapes]
+    assert len(cases) >= 84
+
+    def floats(words: str) -> np.ndarray:
+        return np.array([int(word, 16) for word in words.split()], "u4").view("f4")
+
+    for shape, address, filtering, normalized, words, fetches in cases:
+        sizes = shapes[shape]
+        layers = floats(words).reshape(-1, *sizes[::-1], 4)
+        mode = address if normalized or address == "border" else "clamp"
+        for fetch in fetches.splitlines():
+            given, got = fetch.split(" = ")
+            _, *at, layer, _ = given.split()
+            texels = layers[min(int(layer) % 2**32, len(layers) - 1)]
+            axes = [
+                texels_along(float(x) * (size if normalized else 1), size, mode, filtering == "linear")
+                for x, size in zip(at, sizes, strict=False)
+            ]
+            # Unlike in the guide, a line is filtered as the upper edge of a plane, so a border takes half the weight.
+            scale = 0.5 if (shape, mode, filtering) == ("1d", "border", "linear") else 1
+            wanted = np.zeros(4)
+            for taps in itertools.product(*axes[::-1]):
+                wanted += scale * math.prod(weight for _, weight in taps) * texels[tuple(place for place, _ in taps)]
+            # Weights have 8 fractional bits, and texels are below 8.
+            error = np.abs(floats(got) - wanted).max()
+            assert error <= (len(sizes) * 16 / 256 if filtering == "linear" else 0), (shape, address, filtering, fetch)
+
+
+@pytest.mark.parametrize(
+    ("fault", "kind"), [("write", "out-of-bounds"), ("read", "out-of-bounds"), ("type", "api-error")]
+)
+def test_an_image_is_held_to_its_size_and_type(fault: str, kind: str) -> None:
+    assert kind in {finding["kind"] for finding in simulate(PROGRAMS / "images.c", "--", fault).faults}
 
 
 def test_a_fault_inside_thrust_is_put_on_the_callers_line() -> None:

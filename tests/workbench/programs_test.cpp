@@ -58,6 +58,7 @@ void run_course(bool in_cuda) {
     if (command.find("host_") != std::string::npos || command.starts_with("gridstride simulate")) {
       if ((suffix != std::string::npos) != in_cuda) continue;
     } else if (!in_cuda && suffix != std::string::npos) {
+      if (command.find("tensor.cu") != std::string::npos) continue;  // OpenCL has no tensor cores.
       command.replace(suffix, 3, ".cl");
     }
     // A race need not strike: a CPU, or the simulator, may run the threads one after another.

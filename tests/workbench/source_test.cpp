@@ -82,7 +82,7 @@ TEST(Signature, ReadsOpenclWithNoPlatform) {
 
 TEST(Signature, RefusesWhatCannotBePassed) {
   EXPECT_TRUE(refuses([] { cuda("__global__ void k(float** rows) {}"); }, "one flat array"));
-  EXPECT_TRUE(refuses([] { cuda("__global__ void k(cudaTextureObject_t t) {}"); }, "t as cudaTextureObject_t"));
+  EXPECT_TRUE(refuses([] { cuda("__global__ void k(cudaArray_t t) {}"); }, "t as cudaArray_t"));
   EXPECT_TRUE(refuses([] { cuda("__global__ void k(int& n) {}"); }, "n as int&"));
   EXPECT_TRUE(refuses([] { cuda("#include \"types.h\"\n__global__ void k(real x) {}"); }, "\"types.h\""));
 }

@@ -75,3 +75,12 @@ __global__ void read_that_is_discarded(const float* v, float* out, int mended) {
 __global__ void odd_address_at_the_end(int* out, int mended) {
   *(int*)((char*)out + (mended ? 0 : 2)) = 7;  // finds: misaligned
 }
+
+// case: --grid 1 --block 2 out=iota:i32:2
+__global__ void pointer_from_past_the_end(int* out, int mended) {
+  __shared__ int* rows[2];
+  rows[threadIdx.x] = out;
+  __syncthreads();
+  int* row = rows[threadIdx.x + 1 - mended];  // finds: out-of-bounds
+  row[threadIdx.x] = 1;
+}

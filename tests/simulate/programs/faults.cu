@@ -22,6 +22,7 @@ __global__ void spin(volatile int* v) {
   v[1000] = 1;  // endless:out-of-bounds
   while (v[0] == 0) {}
 }
+__global__ void profile() { asm volatile("pmevent 1;"); }
 __global__ void grow(int** v) { *v = static_cast<int*>(malloc(4)); }
 struct Node { Node* next; int value; };
 __device__ int value_of(const Node* node) { return node->value; }
@@ -30,6 +31,7 @@ __global__ void third(const Node* first, int* out) {
   out[threadIdx.x / 2] = threadIdx.x / value_of(node);
   assert(node != nullptr);
 }
+__global__ void fetch(cudaTextureObject_t texture, int* out) { *out = tex1Dfetch<int>(texture, 3); }  // blank_texture:uninitialized old_texture:use-after-free no_texture:wrong-memory
 __global__ void meet() { cooperative_groups::this_grid().sync(); }  // grid_sync:api-error
 __constant__ int table[4];
 
@@ -111,11 +113,28 @@ int main(int, char** words) {
     spin<<<1, 1>>>(device);
   }
   if (name == "function") cudaIpcGetMemHandle(nullptr, device);
-  if (name == "instruction") grow<<<1, 1>>>(reinterpret_cast<int**>(device));
+  if (name == "instruction") profile<<<1, 1>>>();
+  if (name == "heap_free") {
+    grow<<<1, 1>>>(reinterpret_cast<int**>(managed));
+    cudaDeviceSynchronize();
+    cudaFree(*reinterpret_cast<int**>(managed));  // heap_free:wrong-memory
+    cudaDeviceReset();
+    return 0;
+  }
   if (name == "shallow") {
     Node nodes[3] = {{nodes + 1}, {nodes + 2}, {}};
     cudaMemcpy(device, nodes, sizeof nodes, cudaMemcpyHostToDevice);
     third<<<1, 2>>>(reinterpret_cast<Node*>(device), other);
+  }
+  if (name.find("_texture") != std::string::npos) {
+    cudaResourceDesc resource{cudaResourceTypeLinear};
+    resource.res.linear = {device, cudaCreateChannelDesc<int>(), sizeof host};
+    const cudaTextureDesc sampling{};
+    cudaTextureObject_t texture;
+    cudaCreateTextureObject(&texture, &resource, &sampling, nullptr);
+    if (name == "old_texture") cudaDestroyTextureObject(texture);
+    fetch<<<1, 1>>>(name == "no_texture" ? 0 : texture, other);
+    if (name != "old_texture") cudaDestroyTextureObject(texture);
   }
 
   cudaFree(device);
