@@ -63,6 +63,14 @@ enum FenceMode : std::uint8_t { fence_acquires = 1, fence_releases = 2, fence_le
 /// How an instruction's result depends on an unset input. See machine/unset_values.hpp.
 enum class Carry : std::uint8_t { arithmetic, subtraction, bits, logical_and, logical_or, copy, select, memory };
 
+/// What the optimiser may assume of an instruction. See optimise/optimise.hpp.
+enum class Purity : std::uint8_t {
+  opaque,      ///< nothing: it and its registers stay as they are
+  effect,      ///< it must run, but touches no register beyond its operands
+  invariant,   ///< its one result is the same whenever a thread computes it
+  arithmetic,  ///< its one result depends on its inputs alone
+};
+
 /// What an access promises to other threads.
 enum class Order : std::uint8_t { plain, is_volatile, relaxed };
 
@@ -81,10 +89,12 @@ struct MemoryForm {
   bool block_scope = false;           ///< atomic only among the threads of its block
   bool system_scope = false;          ///< atomic with the host too
   bool compares = false;              ///< a compare-and-swap
-  bool is_reduction = false;          ///< an atomic that returns nothing, and so can acquire nothing
+  bool is_reduction = false;          ///< an atomic whose result nothing uses, and so can acquire nothing
   bool tolerates_stale_read = false;  ///< an atomic such as cas or max, before which a stale read does no harm
   bool exchanges = false;             ///< an atomic of a kind that locks and tickets are made of: cas, exch or inc
   bool is_bulk = false;               ///< made by the copy engine, and so no request of the warp's
+  bool is_associative = false;        ///< an atomic whose operands may be combined with each other first
+  bool is_improvised = false;         ///< its Instruction is a temporary, which nothing may keep
 
   int bytes() const { return element_bytes * elements; }
 };
@@ -97,6 +107,8 @@ struct Instruction {
   bool guard_negated = false;
   bool in_library = false;  ///< comes from the toolkit's headers or libraries
   Carry carry = Carry::arithmetic;
+  Purity purity = Purity::opaque;
+  std::uint8_t results = 0;  ///< how many of the operands, unless it is opaque
   Operand guard;
   std::array<Operand, 6> operands;  ///< results first
   int line = 0;                     ///< 0 in a library's function, which takes its caller's line
@@ -129,11 +141,17 @@ struct Call {
   std::vector<ByteRange> results;
 };
 
+struct Register {
+  std::uint8_t bytes = 8;
+  bool is_pinned = false;  ///< an opaque instruction may read or write it
+};
+
 struct Function {
   std::vector<Instruction> instructions;
   std::vector<Call> calls;
   Call signature;
   std::vector<std::uint32_t> unset_registers;  ///< some path reads these before it assigns them
+  std::vector<Register> declarations;          ///< of its registers, until they are optimised
   int registers = 0;
   int local_rows = 0;  ///< of 8 bytes a lane
 };
@@ -159,7 +177,7 @@ struct Region {
 
 struct Code {
   std::vector<Function> functions;  ///< the kernel first
-  std::vector<Row> constants;
+  Rows constants;
   std::vector<Region> regions;
   std::vector<int> windows;              ///< the region in each window of shared memory
   std::vector<ByteRange> parameters;     ///< in the parameter region
@@ -169,7 +187,7 @@ struct Code {
   bool uses_heap = false;
   int parameter_region = 0;
   int grid_sync_region = 0;         ///< the workspace of cooperative groups, if the kernel asks for it
-  bool blocks_communicate = false;  ///< through atomics or volatile accesses that may be global
+  bool blocks_communicate = false;  ///< other than through global memory, so that they must all run on one core
 
   // See async/cluster.hpp.
   Dim3 cluster;  ///< from __cluster_dims__

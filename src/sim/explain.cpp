@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <cstring>
+#include <deque>
 #include <map>
 
 #include "core/fail.hpp"
@@ -9,25 +11,39 @@
 #include "sim/checks/written.hpp"
 #include "sim/heap.hpp"
 #include "sim/launch.hpp"
+#include "sim/parallel/crew.hpp"
 
 namespace gridstride::sim {
 namespace {
 
+constexpr std::int64_t bytes_per_task = 256 * kib;
+
 /// A launch with buffers of its own. Buffers that were one stay one.
 class Rehearsal {
  public:
-  explicit Rehearsal(Launch original) : launch(std::move(original)) {
+  explicit Rehearsal(const Launch& original) : launch(original) {
     for (Launch::Buffer& buffer : launch.buffers) {
-      std::vector<std::byte>& copy = copies_[{buffer.bytes.data(), buffer.bytes.size()}];
-      copy.assign(buffer.bytes.begin(), buffer.bytes.end());
-      buffer.bytes = copy;
+      Zeroed<std::byte>& copy = copies_[{buffer.bytes.data(), std::ssize(buffer.bytes)}];
+      if (!copy) copy = Zeroed<std::byte>(std::ssize(buffer.bytes));
+      buffer.bytes = {&copy[0], buffer.bytes.size()};
+    }
+  }
+
+  /// Gives the buffers their first contents.
+  void reset() const {
+    for (const auto& entry : copies_) {
+      parallel_ranges(entry.first.second, bytes_per_task, [&](std::int64_t first, std::int64_t end, int) {
+        std::memcpy(&entry.second[first], entry.first.first + first, end - first);
+      });
     }
   }
 
   Launch launch;
+  Stopwatch clock;
+  bool in_order = false;  ///< once one build has had to run so
 
  private:
-  std::map<std::pair<std::byte*, std::size_t>, std::vector<std::byte>> copies_;
+  std::map<std::pair<const std::byte*, std::int64_t>, Zeroed<std::byte>> copies_;
 };
 
 Finding unwritten(const Coverage& output) {
@@ -41,26 +57,48 @@ Finding unwritten(const Coverage& output) {
           .element = output.gaps[0][0]};
 }
 
-void find_faults(const Code& code, const Launch& launch, const ExplainOptions& options, Stopwatch clock,
-                 Explanation& out) {
-  Heap heap;
-  const Rehearsal rehearsal(heap.serve(code, launch));
-  const Memory memory(code, rehearsal.launch);
-  Machine machine(code, rehearsal.launch, memory, Machine::Mode::check, clock);
-  WrittenCheck written(machine);
-  RaceCheck races(machine);
-  Tracer tracer(machine, options);
-  machine.observers = {&written, &races};
-  if (tracer.is_needed()) machine.observers.push_back(&tracer);
+struct Checks {
+  Checks(Machine& machine, WrittenBytes& bytes, const ExplainOptions& options)
+      : written(machine, bytes), races(machine), tracer(machine, options) {
+    machine.observers = {&written, &races};
+    if (tracer.is_needed()) machine.observers.push_back(&tracer);
+  }
 
-  const bool completed = machine.run(0, launch.grid.count());
+  WrittenCheck written;
+  RaceCheck races;
+  Tracer tracer;
+};
+
+void find_faults(const Code& code, Rehearsal& rehearsal, const ExplainOptions& options, Explanation& out) {
+  Heap heap;
+  const Launch launch = heap.serve(code, rehearsal.launch);
+  WrittenBytes bytes;
+  std::deque<Checks> checks;
+  const auto begin = [&] {
+    checks.clear();
+    rehearsal.reset();
+    auto memory = std::make_unique<Memory>(code, launch);
+    bytes = nothing_written(*memory);
+    return memory;
+  };
+  Crew crew(code, launch,
+            {.mode = Machine::Mode::check,
+             .begin = begin,
+             .equip = [&](Machine& machine) { checks.emplace_back(machine, bytes, options); },
+             .checks_races = true,
+             .restores_itself = true,
+             .in_order = options.trace || !options.who.empty(),
+             .clock = rehearsal.clock});
+  const bool completed = crew.run();
+  rehearsal.in_order = crew.ran_in_order();
+  auto& [written, races, tracer] = checks.front();
   races.finish();
-  out.findings = machine.findings.list();
+  out.findings = crew.machine().findings.list();
   out.trace = std::move(tracer.trace);
   out.who = std::move(tracer.who);
-  out.printed = std::move(machine.printed);
+  out.printed = std::move(crew.machine().printed);
   if (!completed) return;
-  std::ranges::move(heap.leaks(memory), std::back_inserter(out.findings));
+  std::ranges::move(heap.leaks(crew.memory()), std::back_inserter(out.findings));
   for (auto& [coverage, was_empty, line] : written.outputs()) {
     if (was_empty && coverage.unwritten > 0) out.findings.emplace_back(unwritten(coverage)).line = line;
     out.outputs.push_back(std::move(coverage));
@@ -71,21 +109,33 @@ void find_faults(const Code& code, const Launch& launch, const ExplainOptions& o
 bool can_differ(FindingKind kind) { return kind == FindingKind::timeout || kind == FindingKind::misaligned; }
 
 /// Returns the slow spots, and the faults that the unoptimised build may not have.
-std::vector<Finding> count_traffic(const Code& code, const Code& described, const Launch& launch, Stopwatch clock,
+std::vector<Finding> count_traffic(const Code& code, const Code& described, const Rehearsal& rehearsal,
                                    Explanation& out) {
   Heap heap;
-  const Rehearsal rehearsal(heap.serve(code, launch));
-  Memory memory(code, rehearsal.launch);
-  // Only the unoptimised build knows the variables' types and shapes.
-  for (Region& region : memory.regions) {
-    for (const Region& twin : described.regions) {
-      if (!region.symbol.empty() && twin.symbol == region.symbol) region.layout = twin.layout;
+  const Launch launch = heap.serve(code, rehearsal.launch);
+  std::deque<Traffic> counts;
+  const auto begin = [&] {
+    counts.clear();
+    rehearsal.reset();
+    auto memory = std::make_unique<Memory>(code, launch);
+    // Only the unoptimised build knows the variables' types and shapes.
+    for (Region& region : memory->regions) {
+      for (const Region& twin : described.regions) {
+        if (!region.symbol.empty() && twin.symbol == region.symbol) region.layout = twin.layout;
+      }
     }
-  }
-  Machine machine(code, rehearsal.launch, memory, Machine::Mode::count, clock);
-  Traffic traffic(machine);
-  machine.observers = {&traffic};
-  machine.run(0, launch.grid.count());
+    return memory;
+  };
+  Crew crew(code, launch,
+            {.mode = Machine::Mode::count,
+             .begin = begin,
+             .equip = [&](Machine& machine) { machine.observers = {&counts.emplace_back(machine)}; },
+             .restores_itself = true,
+             .in_order = rehearsal.in_order,
+             .clock = rehearsal.clock});
+  crew.run();
+  const Machine& machine = crew.machine();
+  const Traffic& traffic = counts.front();
   out.counters = traffic.totals();
   out.lines = traffic.counts();
   std::vector<Finding> findings = slow_spots(traffic, machine);
@@ -100,15 +150,9 @@ std::vector<Finding> count_traffic(const Code& code, const Code& described, cons
 Explanation explain(const Code& checked, const Code& counted, const Launch& launch, const ExplainOptions& options,
                     const std::vector<Finding>& known) {
   Explanation out{.grid = launch.grid, .block = launch.block};
-  std::vector<Finding> slow;
-  const Stopwatch clock;
-  parallel_for(2, [&](std::int64_t pass, int) {
-    if (pass == 0) {
-      find_faults(checked, launch, options, clock, out);
-    } else {
-      slow = count_traffic(counted, checked, launch, clock, out);
-    }
-  });
+  Rehearsal rehearsal(launch);
+  find_faults(checked, rehearsal, options, out);
+  std::vector<Finding> slow = count_traffic(counted, checked, rehearsal, out);
 
   for (const Finding& found : out.findings) {
     std::erase_if(slow, [&](const Finding& again) { return again.kind == found.kind; });

@@ -3,6 +3,8 @@
 #include <array>
 #include <bit>
 #include <cstdint>
+#include <new>
+#include <vector>
 
 namespace gridstride::sim {
 
@@ -15,9 +17,24 @@ inline constexpr Mask all_lanes = ~Mask{0};
 /// One register of a warp. A narrow value lies in the low bits, and its readers ignore the rest.
 using Row = std::array<std::uint64_t, warp_size>;
 
+/// Starts rows at a cache line, so that no vector of lanes spans two.
+template <class T>
+struct LineAllocator {
+  using value_type = T;  // NOLINT(readability-identifier-naming)
+  static constexpr std::align_val_t alignment{64};
+
+  static T* allocate(std::size_t count) { return static_cast<T*>(::operator new(count * sizeof(T), alignment)); }
+  static void deallocate(T* items, std::size_t /*count*/) { ::operator delete(items, alignment); }
+  bool operator==(const LineAllocator&) const = default;
+};
+
+using Rows = std::vector<Row, LineAllocator<Row>>;
+
 constexpr Mask bit(int lane) { return Mask{1} << lane; }
 constexpr bool has(Mask mask, int lane) { return ((mask >> lane) & 1) != 0; }
 constexpr int first_lane(Mask mask) { return std::countr_zero(mask); }
+/// The oldest processors have no instruction for this, so the full warp is worth a test.
+constexpr int count_lanes(Mask mask) { return mask == all_lanes ? warp_size : std::popcount(mask); }
 
 /// The lanes of a mask, lowest first: `for (const int lane : Lanes{mask})`.
 struct Lanes {
@@ -41,11 +58,6 @@ void for_lanes(Mask mask, Body body) {
 }
 
 /// The lanes in which a predicate holds.
-inline Mask true_lanes(const Row& predicate) {
-  Mask mask = 0;
-#pragma GCC unroll 32
-  for (int lane = 0; lane < warp_size; ++lane) mask |= static_cast<Mask>(predicate[lane] & 1) << lane;
-  return mask;
-}
+Mask true_lanes(const Row& predicate);
 
 }  // namespace gridstride::sim

@@ -66,6 +66,7 @@ struct Outcome {
   std::vector<Finding> faults;
   std::string printed;
   std::int64_t thread_instructions = 0;
+  bool ran_in_order = false;  ///< and so on one core
 };
 
 /// Runs the launch on every core, up to its first fault. The buffers end as if the blocks had run in order.

@@ -18,7 +18,7 @@ struct Side {
   void* reserved;
   std::size_t pitch, height;
 
-  sim::Rows rows(const sim::Device& owner, const sim::Extent& extent) const {
+  sim::Pitched rows(const sim::Device& owner, const sim::Extent& extent) const {
     if (type == array_memory) return owner.arrays[array].rows({size(x), size(y), size(z)}, extent);
     const std::size_t row = pitch != 0 ? pitch : extent.width;
     const std::size_t slice = row * (height != 0 ? height : extent.height);

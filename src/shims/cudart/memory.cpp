@@ -39,7 +39,7 @@ sim::Copy copy_of(void* to, std::size_t to_pitch, const void* from, std::size_t 
           direction_of(kind)};
 }
 
-sim::Rows rows_of(const cudaPitchedPtr& memory, Triple first = {}) {
+sim::Pitched rows_of(const cudaPitchedPtr& memory, Triple first = {}) {
   return {address_of(memory.ptr) + (first.z * memory.ysize + first.y) * memory.pitch + first.x, size(memory.pitch),
           size(memory.pitch * memory.ysize)};
 }

@@ -101,9 +101,9 @@ struct Side {
   }
   static Side at(const void* memory, std::size_t pitch = 0) { return {nullptr, 0, 0, memory, pitch}; }
 
-  sim::Rows rows(const sim::Device& device, const sim::Extent& extent) const {
+  sim::Pitched rows(const sim::Device& device, const sim::Extent& extent) const {
     return array != nullptr ? device.arrays[array].rows({size(x), size(y), 0}, extent)
-                            : sim::Rows{address_of(memory), size(pitch)};
+                            : sim::Pitched{address_of(memory), size(pitch)};
   }
   Address run(const sim::Device& device, std::size_t bytes) const {
     return array != nullptr ? device.arrays[array].run(size(x), size(y), size(bytes)) : address_of(memory);

@@ -22,7 +22,7 @@ struct Rectangle {
   std::size_t row_pitch;
   std::size_t slice_pitch;
 
-  sim::Rows rows(Address start, const std::size_t* region) const {
+  sim::Pitched rows(Address start, const std::size_t* region) const {
     const std::size_t row = row_pitch != 0 ? row_pitch : out(region);
     const std::size_t slice = slice_pitch != 0 ? slice_pitch : region[1] * row;
     return {start + out(origin) + origin[1] * row + origin[2] * slice, size(row), size(slice)};

@@ -78,7 +78,7 @@ cl_mem new_image(sim::Device& device, cl_context context, cl_mem_flags flags, co
 
 /// The texels that a command names.
 struct Box {
-  sim::Rows rows;
+  sim::Pitched rows;
   sim::Extent extent;
   bool has_rows;  ///< the layers of a line count as slices
 
@@ -102,7 +102,7 @@ struct Box {
   }
 
   /// The other side of a copy, in plain memory.
-  sim::Rows beside(Address address, std::size_t row_pitch = 0, std::size_t slice_pitch = 0) const {
+  sim::Pitched beside(Address address, std::size_t row_pitch = 0, std::size_t slice_pitch = 0) const {
     const std::int64_t row = row_pitch != 0 ? size(row_pitch) : extent.width;
     return {address, row, slice_pitch != 0 ? size(slice_pitch) : row * extent.height};
   }

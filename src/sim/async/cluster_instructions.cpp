@@ -160,6 +160,7 @@ void access_across_cluster(Warp& warp, const Instruction& instruction) {
       continue;
     }
     Instruction moved = instruction;
+    moved.memory.is_improvised = true;
     moved.offset -= static_cast<s64>(address::rank_step(other));
     const Detour detour(warp, other);
     access_memory(warp, moved);

@@ -146,6 +146,7 @@ void Port::reduce(Mask lanes, int bytes, Combine combine) {
 void Port::access(Mask lanes, const MemoryForm& how) {
   if (lanes == 0) return;
   access_.memory = how;
+  access_.memory.is_improvised = true;
   const Mask active = std::exchange(warp_.active, lanes);
   if (warp_.unset.any()) warp_.unset.follow(access_);
   access_memory(warp_, access_);

@@ -47,6 +47,13 @@ class Ordering {
   /// Whether a volatile write made now would be the flag that follows a fence.
   bool follows_fence(const Warp& warp, int lane, bool in_shared) const;
 
+  /// Until then, an atomic can neither release nor acquire.
+  bool has_fenced() const { return block_->last_fence[0] != 0 || !releases_.empty(); }
+  /// Between blocks that are known to share no flag.
+  void forget_flags() {
+    if (!releases_.empty()) releases_ = {};
+  }
+
   void enter(const Block& block);
   void finish(const Block& block);
   void arrive(const Warp& warp, int barrier);

@@ -53,7 +53,24 @@ void RaceReports::add(const Access& access, int lane, const Conflict& conflict) 
   const Elements elements(machine_.memory.regions[access.region], access.form.element_bytes);
   race.example = conflict;
   race.element = elements.at(access.offsets[lane]);
-  race.finding->element = elements.index(access.offsets[lane]);
+  race.index = elements.index(access.offsets[lane]);
+}
+
+void RaceReports::merge(RaceReports& other) {
+  prechecks_.merge(other.prechecks_);
+  overwrites_.merge(other.overwrites_);
+  races_.merge(other.races_);
+  const auto rank = [](const Conflict& example) {
+    return std::tuple(example.cause, example.distance(), -example.later.block);
+  };
+  for (auto& [key, theirs] : other.races_) {
+    Race& race = races_[key];
+    if (rank(theirs.example) > rank(race.example)) std::swap(race, theirs);
+    race.reading_lines.merge(theirs.reading_lines);
+    race.has_two_writers |= theirs.has_two_writers;
+    race.is_volatile |= theirs.is_volatile;
+  }
+  for (auto& [key, race] : races_) race.finding = &machine_.findings.at(key);
 }
 
 void RaceReports::finish() {
@@ -93,6 +110,7 @@ void RaceReports::describe(const Race& race, const Region& region) const {
   const Conflict::Side& here = later_is_here ? example.later : example.earlier;
   const Conflict::Side& there = later_is_here ? example.earlier : example.later;
   finding.array = region.layout.name;
+  finding.element = race.index;
   finding.thread = machine_.thread_id(here.block, here.thread);
   finding.other_thread = machine_.thread_id(there.block, there.thread);
   const std::string other = here.line == there.line ? "another thread" : fmt::format("line {}", there.line);

@@ -42,6 +42,8 @@ class RaceReports {
   /// A warp wrote on this line after reading on a later one, with no barrier between, as when a loop comes round.
   void note_overwrite(int line) { overwrites_.insert(line); }
 
+  /// Adds those of other blocks, once their findings have been merged.
+  void merge(RaceReports& other);
   void finish();
 
  private:
@@ -49,6 +51,7 @@ class RaceReports {
     Finding* finding = nullptr;
     Conflict example;  ///< of those whose cause says most, one that reaches furthest
     std::string element;
+    std::int64_t index = 0;
     std::set<int> reading_lines;
     bool has_two_writers = false;
     bool is_volatile = false;

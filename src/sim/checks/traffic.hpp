@@ -2,6 +2,7 @@
 
 #include <array>
 #include <map>
+#include <tuple>
 #include <vector>
 
 #include "sim/machine/machine.hpp"
@@ -18,6 +19,7 @@ class Traffic final : public Observer {
     std::int64_t cost = 0;
     std::int64_t least_cost = 0;
     WarpRequest worst;
+    std::int64_t worst_block = 0;
   };
 
   struct Line {
@@ -33,19 +35,42 @@ class Traffic final : public Observer {
   Counters totals() const;
   std::vector<LineCounts> counts() const;
 
-  void entered(const Block& /*block*/) override { diverged_at_ = {}; }
+  void entered(const Block& block) override { std::fill_n(diverged_at_.begin(), block.warps.size(), Causes{}); }
+  void ended() override;
+  void merge(Observer& twin) override;
+  bool follows_flow() const override { return true; }
   void ran(const Warp& warp, std::span<const Instruction> instructions) override;
   void branched(const Warp& warp, int line, Mask taken) override;
   void accessed(const Access& access) override;
 
  private:
+  using Causes = std::array<Line*, warp_size>;
+
+  /// Instructions that run together. They are counted as one, and shared out among their lines later.
+  struct Stretch {
+    std::span<const Instruction> instructions;
+    int calling_line = 0;
+    int counted = 0;
+    std::int64_t times = 0;
+    std::int64_t lanes = 0;
+  };
+
+  struct RecentSite {
+    std::tuple<int, int, AccessKind> key;  ///< line, region and kind
+    Site* site = nullptr;
+  };
+
   Line& line_at(int number);
+  Site& site_of(const Access& access, Line& line);
+  void share_out(Stretch& stretch);
 
   const Machine& machine_;
   std::map<int, Line> lines_;
-  Line* last_line_ = nullptr;
-  int last_number_ = 0;
-  std::array<std::array<Line*, warp_size>, warp_size> diverged_at_{};  ///< by warp and lane
+  // These three are caches, indexed by a hash.
+  std::array<std::pair<int, Line*>, 64> recent_lines_{};
+  std::array<RecentSite, 64> recent_sites_{};
+  std::array<Stretch, 128> stretches_{};
+  std::array<Causes, warp_size> diverged_at_{};  ///< by warp and lane
 };
 
 /// The warnings that the counts justify.

@@ -25,13 +25,8 @@ T shifted_right(T a, u32 count) {
   return std::is_signed_v<T> || count < width ? a >> std::min(count, width - 1) : 0;
 }
 
-/// A shift by a constant, as in nearly every address, is the same for all lanes and so can be vectorised.
-void shift_left_by_mode(Warp& warp, const Instruction& instruction) {
-  const Row& values = warp.read(instruction.operands[1]);
-  Row results;
-  for (int lane = 0; lane < warp_size; ++lane) results[lane] = values[lane] << instruction.mode;
-  warp.write(instruction.operands[0], results);
-}
+/// A shift by a constant, as in nearly every address.
+u64 shifted_within(u64 a, u64 count) { return a << (count & 63); }
 
 u32 funnel_left(u32 low, u32 high, u32 count) { return packed(low, high, 32) << std::min(count, 32U) >> 32; }
 u32 funnel_right(u32 low, u32 high, u32 count) { return packed(low, high, 32) >> std::min(count, 32U); }
@@ -110,7 +105,7 @@ Operand wrapped_source(Decoder& d, std::size_t index, bool wraps) {
 Operand decode_shift_left(Decoder& d, Type) {
   const ptx::Operand& count = d.operand(2);
   if (count.kind != ptx::Operand::Kind::integer || count.value >= 64) return binary(d, steps::shift_left);
-  return d.compute(shift_left_by_mode, {d.source(1)}, static_cast<int>(count.value));
+  return binary(d, lanewise<shifted_within>);
 }
 
 Operand decode_funnel(Decoder& d, Type) {
@@ -193,13 +188,13 @@ const Handler bit_and = lanewise<bitwise_and>;
 const Handler bit_or = lanewise<bitwise_or>;
 const Handler bit_xor = lanewise<bitwise_xor>;
 const Handler shift_left = lanewise<shifted_left>;
+const Handler extension = lanewise<sign_extended>;
 const Handler select = lanewise<select_by_predicate>;
 
 Operand extend(Decoder& decoder, Operand value, Type type) {
   if (type.bits == 64) return value;
   const u64 sign = type.is_signed() ? u64{1} << (type.bits - 1) : 0;
-  return decoder.compute(lanewise<sign_extended>,
-                         {value, decoder.constant(low_bits(type.bits)), decoder.constant(sign)});
+  return decoder.compute(extension, {value, decoder.constant(low_bits(type.bits)), decoder.constant(sign)});
 }
 
 Operand unpack(Decoder& decoder, Operand value, int part, int bits) {

@@ -72,6 +72,16 @@ u64 to_integer(double whole, s64 least, u64 most, u64 for_nan) {
   return whole < 0 ? static_cast<s64>(whole) : static_cast<u64>(whole);
 }
 
+/// C's cast, which is most of all conversions. It stands for several general steps, and unlike them can be vectorised.
+u32 truncated(float value) {
+  const auto bits = std::bit_cast<s32>(value);
+  const s32 magnitude = bits & INT32_MAX;
+  const s32 fits = -static_cast<s32>(magnitude < 0x4f000000);  // 2^31
+  const s32 limit = magnitude > 0x7f800000 ? 0 : INT32_MAX ^ (bits >> 31);
+  return static_cast<s32>(std::bit_cast<float>(bits & fits)) | (limit & ~fits);
+}
+float from_word(s32 value) { return static_cast<float>(value); }
+
 u64 clamped_signed(s64 value, s64 least, u64 most) {
   return value < 0 ? std::max(value, least) : std::min<u64>(value, most);
 }
@@ -207,7 +217,14 @@ bool decode_conversion(Decoder& d) {
   if (d.opcode.name() != "cvt") return false;
   const Type to = d.opcode.type(0);
   const Type from = d.opcode.type(1);
-  if (!from.is_real()) {
+  constexpr Type word{Type::Kind::signed_integer, 32};
+  if (from == f32 && to == word && d.opcode.take("rzi")) {
+    d.opcode.take("ftz");
+    d.opcode.take("sat");
+    d.finish(d.compute(lanewise<truncated>, {d.source(1, from)}));
+  } else if (from == word && to == f32 && !d.opcode.has_any({"sat", "ftz"}) && d.opcode.take("rn")) {
+    d.finish(d.compute(lanewise<from_word>, {d.source(1)}));
+  } else if (!from.is_real()) {
     d.finish(to.is_real() ? from_integer(d, to, from) : between_integers(d, to, from));
   } else if (from.kind == Type::Kind::bfloat && to == f32 && d.opcode.exhausted()) {
     d.finish(steps::pack(d, d.constant(0), d.source(1), 16));

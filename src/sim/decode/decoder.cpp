@@ -9,6 +9,7 @@
 #include "sim/decode/steps.hpp"
 #include "sim/machine/access.hpp"
 #include "sim/machine/library.hpp"
+#include "sim/optimise/optimise.hpp"
 
 namespace gridstride::sim {
 namespace {
@@ -17,12 +18,13 @@ using Kind = ptx::Operand::Kind;
 
 constexpr std::int64_t most_local_bytes = 512 * kib;  // CUDA's limit for a thread
 
-bool in_family(const ptx::Scope& scope, std::string_view name) {
+/// The size of a register that a family of the scope holds; otherwise 0.
+std::int64_t bytes_in_family(const ptx::Scope& scope, std::string_view name) {
   const std::size_t digits = name.find_last_not_of("0123456789") + 1;
   const auto family = scope.register_families.find(name.substr(0, digits));
   std::int64_t number = INT64_MAX;
   std::from_chars(name.data() + digits, name.data() + name.size(), number);
-  return family != scope.register_families.end() && number < family->second;
+  return family != scope.register_families.end() && number < family->second.count ? family->second.bytes : 0;
 }
 
 }  // namespace
@@ -88,17 +90,19 @@ void Decoder::decode_statement() {
   opcode = Opcode(statement_->opcode);
   temporaries_used_ = 0;
   guard_taken_ = false;
+  named_registers_.clear();
+  bool only_computes = false;
   try {
     products_.watch(*this);
-    const bool known = decode_illegal(*this) || decode_cluster(*this) || decode_mbarrier(*this) || decode_copy(*this) ||
-                       decode_warp_matrix(*this) || decode_warpgroup_matrix(*this) || decode_memory(*this) ||
-                       decode_control(*this) || decode_comparison(*this) || decode_conversion(*this) ||
-                       decode_bits(*this) || decode_real(*this) || decode_integer(*this) || decode_texture(*this) ||
-                       decode_video(*this);
-    if (!known || !opcode.exhausted()) throw Unsupported{};
+    const bool acts = decode_illegal(*this) || decode_cluster(*this) || decode_mbarrier(*this) || decode_copy(*this) ||
+                      decode_warp_matrix(*this) || decode_warpgroup_matrix(*this) || decode_memory(*this) ||
+                      decode_control(*this) || decode_texture(*this);
+    only_computes = !acts && (decode_comparison(*this) || decode_conversion(*this) || decode_bits(*this) ||
+                              decode_real(*this) || decode_integer(*this) || decode_video(*this));
+    if ((!acts && !only_computes) || !opcode.exhausted()) throw Unsupported{};
   } catch (const Unsupported& unsupported) {
     out_.instructions.resize(first);
-    guard_taken_ = false;
+    guard_taken_ = only_computes = false;
     emit(refuse).mode = static_cast<int>(linker.code.refusals.size());
     linker.code.refusals.push_back(unsupported.what.empty() ? std::string(statement_->opcode) : unsupported.what);
   }
@@ -108,6 +112,9 @@ void Decoder::decode_statement() {
   for (Instruction& step : std::span(out_.instructions).subspan(first)) {
     step.carry = carry_of(step, *statement_);
     step.in_library = in_library();
+    classify(step, opcode.name(), only_computes);
+    if (step.purity != Purity::opaque) continue;
+    for (const Operand named : named_registers_) out_.declarations[named.row].is_pinned = true;
   }
 }
 
@@ -160,27 +167,32 @@ bool Decoder::is_predicate(const ptx::Operand& operand) const {
   return variable != nullptr ? variable->type == ".pred" : operand.name.starts_with("%p");
 }
 
-Operand Decoder::new_register() { return {static_cast<std::uint32_t>(out_.registers++) & INT32_MAX, 0}; }
+Operand Decoder::new_register(std::int64_t bytes) {
+  out_.declarations.push_back({.bytes = static_cast<std::uint8_t>(std::min<std::int64_t>(bytes, 8))});
+  return {static_cast<std::uint32_t>(out_.registers++) & INT32_MAX, 0};
+}
 
 std::optional<Operand> Decoder::find_register(std::string_view name) {
   for (int index = statement_->scope; index >= 0; index = function_.scopes[index].parent) {
     const ptx::Scope& scope = function_.scopes[index];
     const auto variable = scope.variables.find(name);
-    if (variable == scope.variables.end() && !in_family(scope, name)) continue;
+    const std::int64_t bytes =
+        variable != scope.variables.end() ? variable->second.bytes : bytes_in_family(scope, name);
+    if (variable == scope.variables.end() && bytes == 0) continue;
     if (variable != scope.variables.end() && variable->second.space != ".reg") break;
     if (variable != scope.variables.end() && places_.contains(&variable->second)) {
       throw Unsupported{"a function whose parameters are registers"};
     }
     const auto [place, is_new] = registers_.try_emplace({index, name});
-    if (is_new) place->second = new_register();
-    return place->second;
+    if (is_new) place->second = new_register(bytes);
+    return named_registers_.emplace_back(place->second);
   }
   return std::nullopt;
 }
 
 Operand Decoder::temporary() {
   if (temporaries_used_ == temporaries_.size()) temporaries_.push_back(new_register());
-  return temporaries_[temporaries_used_++];
+  return named_registers_.emplace_back(temporaries_[temporaries_used_++]);
 }
 
 Operand Decoder::carry() {
@@ -256,8 +268,14 @@ Operand Decoder::named(const ptx::Operand& operand) {
   if (const auto address = linker.address_of(operand.name)) return constant(*address);
   if (const auto address = linker.driver_pointer(operand.name)) return constant(*address);
   Instruction special;
-  if (read_special_register(operand.name, special) || read_cluster_register(operand.name, special))
-    return compute(special.run, {}, special.mode);
+  if (read_special_register(operand.name, special) || read_cluster_register(operand.name, special)) {
+    const Operand value = compute(special.run, {}, special.mode);
+    const bool varies =
+        operand.name.starts_with("%clock") || operand.name.starts_with("%globaltimer") || operand.name == "%activemask";
+    last().purity = varies ? Purity::effect : Purity::invariant;
+    last().results = 1;
+    return value;
+  }
   throw Unsupported{fmt::format("a use of {}, which it does not know", plain_name(operand.name))};
 }
 

@@ -71,7 +71,7 @@ class Decoder {
  private:
   const ptx::Variable* find_variable(std::string_view name) const;
   std::optional<Operand> find_register(std::string_view name);
-  Operand new_register();
+  Operand new_register(std::int64_t bytes = 8);
   Operand named(const ptx::Operand& operand);
   Place allocate(const ptx::Variable& variable);
   void declare_signature();
@@ -86,6 +86,7 @@ class Decoder {
   std::map<std::pair<int, std::string_view>, Operand> registers_;  ///< by scope and name
   std::map<const ptx::Variable*, Place> places_;
   std::vector<int> local_variables_;
+  std::vector<Operand> named_registers_;  ///< by the current statement
   std::vector<Operand> temporaries_;
   std::size_t temporaries_used_ = 0;
   std::optional<Operand> carry_;

@@ -10,6 +10,7 @@
 #include "core/fail.hpp"
 #include "sim/address.hpp"
 #include "sim/decode/decoder.hpp"
+#include "sim/optimise/optimise.hpp"
 
 namespace gridstride::sim {
 namespace {
@@ -71,6 +72,7 @@ Code Linker::link() {
       code.regions[region].initial = std::move(bytes);
     }
   }
+  optimise(*this, module.sections.contains(".debug_info"));
   return std::move(code);
 }
 

@@ -51,9 +51,6 @@ MemoryForm take_form(Decoder& d, AccessKind kind) {
   // PTX defines volatile as relaxed. NVIDIA's libraries rely on that, while users mostly hope that it orders a warp.
   if (opcode.take("volatile")) form.order = d.in_library() ? Order::relaxed : Order::is_volatile;
   if (semantics >= 0 || kind == AccessKind::atomic) form.order = Order::relaxed;
-  if (form.order != Order::plain && (space == Space::global || space == Space::none)) {
-    d.linker.code.blocks_communicate = true;
-  }
   // Hints for the caches change no result.
   for (const char* hint : {"weak", "nc", "ca", "cg", "cs", "lu", "cv", "wb", "wt"}) opcode.take(hint);
   opcode.drop_prefixed("L1::");
@@ -116,6 +113,7 @@ void decode_atomic(Decoder& d) {
   form.is_reduction = d.opcode.name() == "red";
   form.tolerates_stale_read = d.opcode.has_any({"cas", "min", "max", "exch", "or", "and"});
   form.exchanges = d.opcode.has_any({"cas", "exch", "inc"});
+  form.is_associative = !form.is_real && d.opcode.has_any({"add", "min", "max", "and", "or", "xor"});
   const Combine combine = take_combiner(d.opcode);
   const std::size_t address = form.is_reduction ? 0 : 1;
   const Operand old = address == 1 ? d.target(d.operand(0)) : d.temporary();

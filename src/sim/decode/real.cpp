@@ -99,29 +99,9 @@ double fused_for_halves(double a, double b, double c) {
   return inexact && (to_bits(sum) & 1) == 0 ? std::nextafter(sum, error * INFINITY) : sum;
 }
 
-// Without the instruction, each lane's fused multiply-add is a call into the C library.
-#if defined(__x86_64__)
-#define GRIDSTRIDE_WITH_FMA __attribute__((target_clones("fma", "default")))
-#else
-#define GRIDSTRIDE_WITH_FMA
-#endif
-
-GRIDSTRIDE_WITH_FMA void fuse_rows(const Row& a, const Row& b, const Row& c, Row& results, bool single) {
-  for (int lane = 0; single && lane < warp_size; ++lane) {
-    results[lane] = to_bits(std::fma(from_bits<float>(a[lane]), from_bits<float>(b[lane]), from_bits<float>(c[lane])));
-  }
-  for (int lane = 0; !single && lane < warp_size; ++lane) {
-    results[lane] =
-        to_bits(std::fma(from_bits<double>(a[lane]), from_bits<double>(b[lane]), from_bits<double>(c[lane])));
-  }
-}
-
-template <bool single>
-void fused(Warp& warp, const Instruction& instruction) {
-  const auto& operands = instruction.operands;
-  Row results;
-  fuse_rows(warp.read(operands[1]), warp.read(operands[2]), warp.read(operands[3]), results, single);
-  warp.write(operands[0], results);
+template <class T>
+T fused(T a, T b, T c) {
+  return std::fma(a, b, c);
 }
 
 struct Rule {
@@ -136,8 +116,8 @@ constexpr Rule rules[] = {
     {"sub", 2, lanewise<subtract<float>>, lanewise<subtract<double>>},
     {"mul", 2, lanewise<multiply<float>>, lanewise<multiply<double>>},
     {"div", 2, lanewise<divide<float>>, lanewise<divide<double>>},
-    {"fma", 3, fused<true>, fused<false>},
-    {"mad", 3, fused<true>, fused<false>},
+    {"fma", 3, lanewise<fused<float>>, lanewise<fused<double>>},
+    {"mad", 3, lanewise<fused<float>>, lanewise<fused<double>>},
     {"min", 2, lanewise<minimum<float>>, lanewise<minimum<double>>},
     {"max", 2, lanewise<maximum<float>>, lanewise<maximum<double>>},
     {"neg", 1, lanewise<negate<float>>, lanewise<negate<double>>},

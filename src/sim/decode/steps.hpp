@@ -6,6 +6,7 @@
 
 #include "sim/decode/decoder.hpp"
 #include "sim/machine/warp.hpp"
+#include "sim/simd.hpp"
 
 // What the families of opcodes have in common: a handler made from a function of one lane, and the steps that
 // several of them use.
@@ -27,17 +28,29 @@ T from_bits(u64 bits) {
 }
 
 /// The GPU has one single-precision NaN, whatever went in.
-inline u64 to_bits(float value) { return value == value ? std::bit_cast<u32>(value) : 0x7fffffff; }
+inline u64 to_bits(float value) {
+  const auto bits = std::bit_cast<u32>(value);
+  return static_cast<s32>(bits & 0x7fffffff) > 0x7f800000 ? 0x7fffffff : bits;
+}
 inline u64 to_bits(double value) { return std::bit_cast<u64>(value); }
 u64 to_bits(std::integral auto value) { return static_cast<u64>(value); }
 
 template <auto function, class Result, class... Inputs, std::size_t... index>
 void apply_to_lanes(Warp& warp, const Instruction& instruction, Result (*)(Inputs...), std::index_sequence<index...>) {
   const std::array inputs{warp.read(instruction.operands[index + 1]).data()...};
-  Row results;
-  for (int lane = 0; lane < warp_size; ++lane)
-    results[lane] = to_bits(function(from_bits<Inputs>(inputs[index][lane])...));
-  warp.write(instruction.operands[0], results);
+  const auto result = [&](int lane) { return to_bits(function(from_bits<Inputs>(inputs[index][lane])...)); };
+  Row& target = warp.target(instruction.operands[0]);
+  const Mask active = warp.active;
+  if (std::has_single_bit(active)) {
+    target[first_lane(active)] = result(first_lane(active));
+    return;
+  }
+  // Nothing reads the registers of a lane that has exited.
+  alignas(32) Row spare;
+  u64* const results = active == warp.live ? target.data() : spare.data();
+  GRIDSTRIDE_EACH_LANE
+  for (int lane = 0; lane < warp_size; ++lane) results[lane] = result(lane);
+  if (results == spare.data()) blend(target, spare, active);
 }
 
 template <class Result, class... Inputs>
@@ -45,10 +58,15 @@ constexpr std::index_sequence_for<Inputs...> inputs_of(Result (*)(Inputs...)) {
   return {};
 }
 
+template <auto function>
+void apply(Warp& warp, const Instruction& instruction) {
+  apply_to_lanes<function>(warp, instruction, function, inputs_of(function));
+}
+
 /// Computes all 32 lanes and keeps the active ones, so `function` must be defined for any bits at all.
 template <auto function>
 void lanewise(Warp& warp, const Instruction& instruction) {
-  apply_to_lanes<function>(warp, instruction, function, inputs_of(function));
+  vectorised<apply<function>>(warp, instruction);
 }
 
 /// In the order of Opcode::take_one({"rn", "rz", "rm", "rp"}).
@@ -57,6 +75,8 @@ enum class Rounding : std::uint8_t { nearest, zero, down, up };
 namespace steps {
 
 extern const Handler copy, add, invert, bit_and, bit_or, bit_xor, shift_left, select;
+/// Of a value, the mask of its bits, and its sign bit or 0.
+extern const Handler extension;
 
 /// The low `type.bits` bits of `value`, with their sign or zeros above.
 Operand extend(Decoder& decoder, Operand value, Type type);

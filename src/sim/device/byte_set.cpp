@@ -4,18 +4,10 @@
 #include <bit>
 #include <utility>
 
+#include "sim/bit_runs.hpp"
+
 namespace gridstride::sim {
 namespace {
-
-/// Calls `visit(word, mask)` for each group of 64 bytes that a run reaches.
-template <class Visit>
-void for_words(Run run, Visit visit) {
-  for (std::int64_t at = run.begin; at < run.end;) {
-    const std::int64_t count = std::min(64 - at % 64, run.end - at);
-    visit(at / 64, ~std::uint64_t{0} >> (64 - count) << (at % 64));
-    at += count;
-  }
-}
 
 void append(Runs& runs, Run run) {
   if (run.size() <= 0) return;
@@ -53,13 +45,9 @@ Runs gaps_in(const Runs& runs, Run whole) {
   return gaps;
 }
 
-ByteSet::Page* ByteSet::find(std::int64_t number) const {
-  if (last_.number != number) {
-    const auto found = pages_.find(number);
-    last_.number = number;
-    last_.page = found == pages_.end() ? nullptr : &found->second;
-  }
-  return last_.page;
+std::uint64_t ByteSet::bits_of(std::int64_t word) const {
+  const auto found = pages_.find(word * 64 / page_bytes);
+  return found == pages_.end() ? 0 : found->second[word % (page_bytes / 64)];
 }
 
 void ByteSet::insert_apart(Run run) {
@@ -68,10 +56,13 @@ void ByteSet::insert_apart(Run run) {
 }
 
 void ByteSet::set_bits(Run run) {
-  for_words(run, [&](std::int64_t word, std::uint64_t mask) {
-    const std::int64_t number = word * 64 / page_bytes;
-    if (find(number) == nullptr) last_.page = &pages_[number];
-    (*last_.page)[word % (page_bytes / 64)] |= mask;
+  if (run.size() <= 0) return;
+  if (!recent_) recent_ = std::make_unique<decltype(recent_)::element_type>();
+  for_bit_run(run.begin, run.end, [&](std::uint64_t word, std::uint64_t mask) {
+    const auto number = static_cast<std::int64_t>(word / (page_bytes / 64));
+    auto& [known, page] = (*recent_)[(number ^ number >> 8) & 255];
+    if (page == nullptr || known != number) page = &pages_[known = number];
+    (*page)[word % (page_bytes / 64)] |= mask;
   });
 }
 
@@ -83,18 +74,24 @@ void ByteSet::erase(Run run) {
   }
   for (auto page = pages_.lower_bound(run.begin / page_bytes);
        page != pages_.end() && page->first * page_bytes < run.end; ++page) {
-    for_words(overlap(run, {page->first * page_bytes, (page->first + 1) * page_bytes}),
-              [&](std::int64_t word, std::uint64_t mask) { page->second[word % (page_bytes / 64)] &= ~mask; });
+    const Run part = overlap(run, {page->first * page_bytes, (page->first + 1) * page_bytes});
+    for_bit_run(part.begin, part.end,
+                [&](std::int64_t word, std::uint64_t mask) { page->second[word % (page_bytes / 64)] &= ~mask; });
   }
 }
 
 bool ByteSet::has_any(Run run) const {
   if (overlap(run, main_).size() > 0) return true;
   std::uint64_t found = 0;
-  for_words(run, [&](std::int64_t word, std::uint64_t mask) {
-    if (const Page* page = find(word * 64 / page_bytes)) found |= (*page)[word % (page_bytes / 64)] & mask;
-  });
+  for_bit_run(run.begin, run.end, [&](std::int64_t word, std::uint64_t mask) { found |= bits_of(word) & mask; });
   return found != 0;
+}
+
+bool ByteSet::has_all(Run run) const {
+  std::uint64_t missing = 0;
+  for (const Run part : {overlap(run, {0, main_.begin}), overlap(run, {main_.end, INT64_MAX})})
+    for_bit_run(part.begin, part.end, [&](std::int64_t word, std::uint64_t mask) { missing |= ~bits_of(word) & mask; });
+  return missing == 0;
 }
 
 Runs ByteSet::runs(Run within) const {

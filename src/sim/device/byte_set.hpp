@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -27,6 +28,7 @@ std::optional<std::int64_t> first_common(const Runs& a, const Runs& b);
 Runs gaps_in(const Runs& runs, Run whole);
 
 /// A set of an allocation's bytes. Most are one run, which takes no memory. The rest is kept a bit for each byte.
+/// Several threads may read it at once.
 class ByteSet {
  public:
   ByteSet() = default;
@@ -40,6 +42,7 @@ class ByteSet {
   void erase(Run run);
 
   bool has_all_at_a_glance(Run run) const { return main_.begin <= run.begin && run.end <= main_.end; }
+  bool has_all(Run run) const;
   bool has_any(Run run) const;
   Runs runs(Run within = {0, INT64_MAX}) const;
 
@@ -49,16 +52,13 @@ class ByteSet {
 
   void insert_apart(Run run);
   void set_bits(Run run);
-  Page* find(std::int64_t number) const;
+  /// The bits of the 64 bytes that are the `word`th, leaving out `main_`.
+  std::uint64_t bits_of(std::int64_t word) const;
 
   Run main_;
-  mutable std::map<std::int64_t, Page> pages_;
-
-  /// The page that was last looked for.
-  mutable struct Last {
-    std::int64_t number = -1;
-    Page* page = nullptr;
-  } last_;
+  std::map<std::int64_t, Page> pages_;
+  /// A cache of the pages that were last added to, since a tile's rows may each lie in another.
+  std::unique_ptr<std::array<std::pair<std::int64_t, Page*>, 256>> recent_;
 };
 
 }  // namespace gridstride::sim

@@ -175,8 +175,8 @@ class Device {
   std::vector<Footprint> perform(const Routine& routine, Task& task);
   void validate(const KernelCall& call) const;
   void validate(const Copy& copy);
-  Allocation* check_range(const Rows& rows, const Extent& extent, const char* role, bool must_be_known) const;
-  Reached reach(const Rows& rows, const Extent& extent, const char* role, bool must_be_known);
+  Allocation* check_range(const Pitched& rows, const Extent& extent, const char* role, bool must_be_known) const;
+  Reached reach(const Pitched& rows, const Extent& extent, const char* role, bool must_be_known);
   void check_written(const Reached& source, const Task& task, bool is_error);
   Allocation& to_be_freed(Address address) const;
   Clock next_in(const Stream& stream) const;

@@ -1,22 +1,27 @@
 #include "sim/device/launcher.hpp"
 
 #include <charconv>
+#include <list>
+#include <thread>
 #include <utility>
 
 #include "sim/checks/races.hpp"
 #include "sim/checks/traffic.hpp"
 #include "sim/device/reach.hpp"
+#include "sim/parallel/crew.hpp"
 
 namespace gridstride::sim {
 namespace {
 
+/// Counts the blocks of all the cores, and tells of them on the thread that made the launch.
 class ProgressWatch final : public Observer {
  public:
   ProgressWatch(const KernelCall& call, const Progress& progress) : call_(call), progress_(progress) {}
 
+  void restart() { done_ = 0; }
   void finished(const Block& /*block*/) override {
     ++done_;
-    if (clock_.seconds() < next_) return;
+    if (std::this_thread::get_id() != launcher_ || clock_.seconds() < next_) return;
     next_ = clock_.seconds() + 0.25;
     progress_(call_.entry->name, done_, call_.launch.grid.count());
   }
@@ -24,9 +29,10 @@ class ProgressWatch final : public Observer {
  private:
   const KernelCall& call_;
   const Progress& progress_;
+  std::thread::id launcher_ = std::this_thread::get_id();
   Stopwatch clock_;
   double next_ = 1;
-  std::int64_t done_ = 0;
+  std::atomic<std::int64_t> done_ = 0;
 };
 
 /// Only a cooperative launch has the workspace through which a grid synchronises. On a GPU, any other traps there.
@@ -40,6 +46,22 @@ class GridSyncCheck final : public Observer {
                                .message = "the grid synchronises, but the launch is not cooperative",
                                .advice = "launch the kernel with cudaLaunchCooperativeKernel"});
   }
+};
+
+/// One core's.
+struct Watches {
+  Watches(Machine& machine, const Reach& reach, Checks checks, bool is_optimised)
+      : footprints(reach, checks != Checks::none) {
+    machine.observers = {&footprints};
+    if (checks != Checks::all) return;
+    machine.observers.push_back(&races.emplace(machine));
+    // Unoptimised code says nothing about speed.
+    if (is_optimised) machine.observers.push_back(&traffic.emplace(machine));
+  }
+
+  FootprintWatch footprints;
+  std::optional<RaceCheck> races;
+  std::optional<Traffic> traffic;
 };
 
 /// The checks word a line by its number, which here holds the file too.
@@ -113,39 +135,46 @@ Status fault_of(const Finding& finding) {
 Effect run_kernel(const KernelCall& call, Allocator& allocator, Hazards& hazards, const DeviceOptions& options,
                   std::stop_token stop, const Progress& progress) {
   Entry& entry = *call.entry;
-  Reach reach(entry.module, allocator, hazards, options.checks != Checks::none);
   Launch launch = call.launch;
-  launch.context = &reach;
   launch.timeout_seconds = options.timeout_seconds;
   launch.stop = std::move(stop);
   launch.checks_races = options.checks == Checks::all;
   launch.is_opencl = entry.module.is_opencl;
-  const Memory memory(entry.code(), launch);
-  Machine machine(entry.code(), launch, memory,
-                  options.checks == Checks::none ? Machine::Mode::count : Machine::Mode::check);
+  const Code& code = entry.code();
 
+  std::optional<Reach> reach;
+  std::list<Watches> watches;
   ProgressWatch watch(call, progress);
   GridSyncCheck grid_sync;
-  std::optional<RaceCheck> races;
-  std::optional<Traffic> traffic;
-  machine.observers = {&reach};
-  if (!call.is_cooperative && entry.code().grid_sync_region != 0) machine.observers.push_back(&grid_sync);
-  if (progress) machine.observers.push_back(&watch);
-  if (options.checks == Checks::all) machine.observers.push_back(&races.emplace(machine));
-  // Unoptimised code says nothing about speed.
-  if (options.checks == Checks::all && entry.module.is_optimised)
-    machine.observers.push_back(&traffic.emplace(machine));
+  const auto begin = [&] {
+    watches.clear();
+    watch.restart();
+    launch.context = &reach.emplace(entry.module, allocator, hazards);
+    return std::make_unique<Memory>(code, launch);
+  };
+  const auto equip = [&](Machine& machine) {
+    watches.emplace_back(machine, *reach, options.checks, entry.module.is_optimised);
+    if (!call.is_cooperative && code.grid_sync_region != 0) machine.observers.push_back(&grid_sync);
+    if (progress) machine.observers.push_back(&watch);
+  };
+  Crew crew(code, launch,
+            {.mode = options.checks == Checks::none ? Machine::Mode::count : Machine::Mode::check,
+             .begin = begin,
+             .equip = equip,
+             .checks_races = options.checks == Checks::all});
 
   Effect effect;
   bool completed = false;
   try {
-    completed = machine.run(0, launch.grid.count());
+    completed = crew.run();
   } catch (const NotSimulated& refusal) {
     effect.refusal = refusal;
   } catch (const Error&) {
-    if (!launch.stop.stop_requested()) throw;
+    if (!launch.stop.stop_requested() || watches.empty()) throw;
     effect.was_interrupted = true;
   }
+  Machine& machine = crew.machine();
+  auto& [footprints, races, traffic] = watches.front();
   if (races) races->finish();
   std::vector<Finding> findings = machine.findings.list();
   std::ranges::stable_sort(findings, {}, &Finding::line);
@@ -156,12 +185,12 @@ Effect run_kernel(const KernelCall& call, Allocator& allocator, Hazards& hazards
   for (const Finding& found : findings) {
     if (effect.fault == Status::success) effect.fault = fault_of(found);
     ProgramFinding finding = placed(found, entry);
-    const Allocation* const allocation = reach.allocation_named(finding.array);
+    const Allocation* const allocation = reach->allocation_named(finding.array);
     if (finding.line != 0 && is_library_file(finding.file) && !is_callers_concern(finding, allocation)) continue;
     if (allocation != nullptr) std::ranges::move(allocation->history(), std::back_inserter(finding.notes));
     effect.findings.push_back(std::move(finding));
   }
-  effect.footprints = reach.footprints();
+  effect.footprints = footprints.commit(entry.module);
   effect.printed = std::move(machine.printed);
   effect.thread_instructions = machine.thread_instructions;
   return effect;

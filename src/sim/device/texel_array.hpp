@@ -21,7 +21,7 @@ struct TexelArray {
   TexelIndex extent() const;
 
   /// One side of a copy, whose corner has its x in bytes. Throws CallFailed if the copy leaves the array.
-  Rows rows(const TexelIndex& corner, const Extent& copied) const;
+  Pitched rows(const TexelIndex& corner, const Extent& copied) const;
   /// The same, for a copy that runs on from the end of one row to the start of the next.
   Address run(std::int64_t x, std::int64_t y, std::int64_t bytes) const;
 };

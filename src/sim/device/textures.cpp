@@ -70,7 +70,7 @@ TexelIndex TexelArray::extent() const {
   return {image.size[0], image.dimensions > 1 ? image.size[1] : 0, has_depth ? image.size[2] : 0};
 }
 
-Rows TexelArray::rows(const TexelIndex& corner, const Extent& copied) const {
+Pitched TexelArray::rows(const TexelIndex& corner, const Extent& copied) const {
   const Level level = image.level(0);
   const TexelIndex room{level.pitch[1], level.size[1], level.size[2]};
   const TexelIndex count{copied.width, copied.height, copied.depth};

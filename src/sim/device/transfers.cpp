@@ -15,7 +15,7 @@ constexpr std::int64_t largest_structure = 256;
 constexpr std::int64_t largest_lone_structure = 48;  // a larger copy with one gap is taken for an array
 
 /// From the first byte to the last. It saturates, so that a size which was negative is merely too large.
-std::int64_t span_of(const Rows& rows, const Extent& extent) {
+std::int64_t span_of(const Pitched& rows, const Extent& extent) {
   const auto wide = [](std::int64_t value) { return static_cast<double>(static_cast<std::uint64_t>(value)); };
   const double span =
       wide(extent.depth - 1) * wide(rows.layer_pitch) + wide(extent.height - 1) * wide(rows.pitch) + wide(extent.width);
@@ -24,7 +24,7 @@ std::int64_t span_of(const Rows& rows, const Extent& extent) {
 
 /// Calls `visit(to, from)` with the offset of each row on the two sides.
 template <class Visit>
-void for_rows(const Extent& extent, const Rows& to, const Rows& from, Visit visit) {
+void for_rows(const Extent& extent, const Pitched& to, const Pitched& from, Visit visit) {
   for (std::int64_t z = 0; z < extent.depth; ++z) {
     for (std::int64_t y = 0; y < extent.height; ++y)
       visit(z * to.layer_pitch + y * to.pitch, z * from.layer_pitch + y * from.pitch);
@@ -71,7 +71,7 @@ void repeat_pattern(std::byte* data, std::int64_t bytes, const std::vector<std::
 
 }  // namespace
 
-Allocation* Device::check_range(const Rows& rows, const Extent& extent, const char* role, bool must_be_known) const {
+Allocation* Device::check_range(const Pitched& rows, const Extent& extent, const char* role, bool must_be_known) const {
   const std::int64_t span = span_of(rows, extent);
   Allocation* allocation = allocator.near(rows.address);
   // The host's own memory goes on past the part that is registered.
@@ -119,7 +119,7 @@ Allocation* Device::check_range(const Rows& rows, const Extent& extent, const ch
   return allocation;
 }
 
-Device::Reached Device::reach(const Rows& rows, const Extent& extent, const char* role, bool must_be_known) {
+Device::Reached Device::reach(const Pitched& rows, const Extent& extent, const char* role, bool must_be_known) {
   Allocation* const allocation = check_range(rows, extent, role, must_be_known);
   if (allocation == nullptr) return {nullptr, reinterpret_cast<std::byte*>(rows.address), {}};
   hazards_.unguard(*allocation);
@@ -132,7 +132,7 @@ Device::Reached Device::reach(const Rows& rows, const Extent& extent, const char
 
 void Device::validate(const Copy& copy) {
   if (copy.extent.is_empty()) return;
-  for (const Rows& rows : {copy.to, copy.from}) {
+  for (const Pitched& rows : {copy.to, copy.from}) {
     if (copy.extent.height > 1 && rows.pitch < copy.extent.width)
       reject(Status::invalid_pitch, "a pitch of {} is less than the width of {}; both are in bytes", rows.pitch,
              copy.extent.width);

@@ -22,7 +22,7 @@ struct Extent {
   bool is_empty() const { return width == 0 || height == 0 || depth == 0; }
 };
 
-struct Rows {
+struct Pitched {
   Address address = 0;
   std::int64_t pitch = 0;
   std::int64_t layer_pitch = 0;
@@ -32,14 +32,14 @@ struct Copy {
   /// In the order of cudaMemcpyKind.
   enum class Direction : std::uint8_t { host_to_host, to_device, to_host, on_device, any };
 
-  Rows to;
-  Rows from;
+  Pitched to;
+  Pitched from;
   Extent extent;
   Direction direction = Direction::any;
 };
 
 struct Fill {
-  Rows to;
+  Pitched to;
   Extent extent;
   std::vector<std::byte> pattern;
 };
@@ -58,7 +58,7 @@ struct HostCall {
 /// A library's routine, such as a matrix product, which the host carries out on the device's memory.
 struct Routine {
   struct Operand {
-    Rows rows;
+    Pitched rows;
     Extent extent;
     bool reads = true;
     bool writes = false;

@@ -1,10 +1,14 @@
 #include "sim/machine/access.hpp"
 
+#include <algorithm>
 #include <cstring>
+#include <limits>
 
 #include "sim/address.hpp"
 #include "sim/machine/faults.hpp"
 #include "sim/machine/machine.hpp"
+#include "sim/parallel/speculation.hpp"
+#include "sim/simd.hpp"
 
 namespace gridstride::sim {
 namespace {
@@ -33,30 +37,18 @@ auto visit_element(const MemoryForm& form, Visitor visitor) {
   }
 }
 
-/// The window that an address lies in.
-struct Window {
-  int region = address::null_region;
-  std::uint64_t begin = 0;
-  std::uint64_t size = 0;
-  std::uint64_t origin = 0;   // the address of the region's first byte
-  std::byte* data = nullptr;  // of all but local memory
-  std::int64_t first_local = 0;
-};
-
-Window window_at(Warp& warp, std::uint64_t address) {
+[[gnu::noinline]] Window window_at(Warp& warp, std::uint64_t address) {
   const Memory& memory = warp.machine.memory;
   Window window{.region = memory.region_at(address)};
   const Region& region = memory.regions[window.region];
-  window.data = region.data;
   if (address::region(address) == address::null_region && warp.machine.launch.context != nullptr) {
     // A stray address shares its window with no other, since the next may lead to an allocation.
     const auto [begin, end] = region.address != 0 ? memory.bounds_of(window.region) : std::pair(address, address + 1);
-    return {window.region, begin, end - begin, region.address, region.data};
+    return {window.region, begin, end - begin, region.address};
   }
   int bits = address::region_shift;
   if (address::region(address) == address::shared_tag) {
     bits = address::window_shift;
-    window.data = warp.block.shared.data() + region.place;
   } else if (region.space == Space::local) {
     bits = address::depth_shift;
     const Path& path = warp.path();
@@ -71,12 +63,53 @@ Window window_at(Warp& warp, std::uint64_t address) {
   return window;
 }
 
-/// The rows never overlap, and saying so lets the loop be vectorised.
-void find_offsets(const std::uint64_t* __restrict bases, std::uint64_t displacement, std::uint64_t kept_bits,
-                  std::uint64_t shift, std::int64_t* __restrict offsets) {
-#pragma GCC unroll 16
-  for (int lane = 0; lane < warp_size; ++lane)
-    offsets[lane] = static_cast<std::int64_t>(((bases[lane] + displacement) & kept_bits) + shift);
+/// An instruction nearly always goes where it went the last time.
+Window find_window(Warp& warp, const Instruction& instruction, std::uint64_t address) {
+  auto& windows = warp.machine.recent_windows;
+  Window& recent = windows[reinterpret_cast<std::uintptr_t>(&instruction) / sizeof instruction % windows.size()];
+  if (address - recent.begin < recent.size) return recent;
+  const Window window = window_at(warp, address);
+  // What a local address means depends on the calls in progress.
+  if (window.region != address::null_region && warp.machine.memory.regions[window.region].space != Space::local)
+    recent = window;
+  return window;
+}
+
+/// Of any region but a local one.
+std::byte* data_of(Warp& warp, const Region& region) {
+  return region.space == Space::shared ? warp.block.shared.data() + region.place : region.data;
+}
+
+/// Fills in the offsets and their spread. An idle lane gets the first lane's offset.
+template <bool is_full>
+void find_offsets(Access& access, const Row& bases, std::uint64_t kept_bits, std::uint64_t first_address,
+                  std::uint64_t first_offset) {
+  const std::uint64_t displacement = access.instruction.offset;
+  const std::uint64_t lanes = access.lanes;
+  Quad spread{};
+#pragma GCC unroll 8
+  for (int quad = 0; quad < quads; ++quad) {
+    Quad distance = ((as_quads(&bases)[quad] + displacement) & kept_bits) - first_address;
+    if constexpr (!is_full) distance = (as_quads(&lane_bits)[quad] & lanes) == 0 ? Quad{} : distance;
+    as_quads(&access.offsets)[quad] = distance + first_offset;
+    spread |= distance;
+  }
+  const std::uint64_t bits = any_bits(spread);
+  access.spread = bits >> 62 == 0 ? bits : UINT64_MAX;
+}
+
+Mask find_followers(const Access& access) {
+  const std::uint64_t bytes = access.form.bytes();
+  Quad before{};
+  Quad bits{};
+#pragma GCC unroll 8
+  for (int quad = 0; quad < quads; ++quad) {
+    const Quad offsets = as_quads(&access.offsets)[quad];
+    bits |=
+        __builtin_shufflevector(before, offsets, 3, 4, 5, 6) + bytes == offsets ? as_quads(&lane_bits)[quad] : Quad{};
+    before = offsets;
+  }
+  return static_cast<Mask>(any_bits(bits)) & access.lanes & (access.lanes << 1);
 }
 
 /// `locate(lane, offset)` gives the host's address.
@@ -102,12 +135,7 @@ void transfer(Access& access, Locate locate) {
     const std::int64_t step = element * std::int64_t{sizeof(T)};
     if (access.form.kind == AccessKind::read) {
       Row& values = warp.target(instruction.operands[element]);
-      if (access.lanes == all_lanes) {
-#pragma GCC unroll 8
-        for (int lane = 0; lane < warp_size; ++lane) values[lane] = load_value<T>(locate(lane, offsets[lane] + step));
-      } else {
-        for (const int lane : Lanes{access.lanes}) values[lane] = load_value<T>(locate(lane, offsets[lane] + step));
-      }
+      for (const int lane : Lanes{access.lanes}) values[lane] = load_value<T>(locate(lane, offsets[lane] + step));
       continue;
     }
     const Row& values = warp.read(instruction.operands[element]);
@@ -119,6 +147,50 @@ void transfer(Access& access, Locate locate) {
     }
     access.changed |= changed;
   }
+}
+
+/// The common transfers, in which no lane is at fault. False for any other.
+template <class T>
+bool transfer_quickly(Access& access, std::byte* data) {
+  Warp& warp = access.warp;
+  const MemoryForm& form = access.form;
+  const bool is_one_row = access.follows == all_lanes << 1 && form.elements == 1;
+  if (form.kind == AccessKind::write && is_one_row) {
+    const std::uint64_t* const values = warp.read(access.instruction.operands[0]).data();
+    std::byte* const first = data + access.offsets[0];
+    Mask changed = 0;
+    GRIDSTRIDE_EACH_LANE
+    for (int lane = 0; lane < warp_size; ++lane) {
+      T old;
+      std::memcpy(&old, first + lane * sizeof(T), sizeof old);
+      changed |= static_cast<Mask>(lane_bits[lane]) & -static_cast<Mask>(old != static_cast<T>(values[lane]));
+      store_value<T>(first + lane * sizeof(T), values[lane]);
+    }
+    access.changed = changed;
+    return true;
+  }
+  if (form.kind != AccessKind::read || access.lanes != warp.live) return false;
+  for (int element = 0; element < form.elements; ++element, data += sizeof(T)) {
+    std::uint64_t* const values = warp.target(access.instruction.operands[element]).data();
+    if (is_one_row) {
+      const std::byte* const first = data + access.offsets[0];
+      GRIDSTRIDE_EACH_LANE
+      for (int lane = 0; lane < warp_size; ++lane) values[lane] = load_value<T>(first + lane * sizeof(T));
+      continue;
+    }
+    // Whole vectors are stored, since the next instruction could not read one from four stores without a stall.
+    const auto at = [&](int lane) { return load_value<T>(data + access.offsets[lane]); };
+    if (access.spread == 0) {
+      const Quad same = Quad{} + at(0);
+#pragma GCC unroll 8
+      for (int quad = 0; quad < quads; ++quad) as_quads(values)[quad] = same;
+      continue;
+    }
+#pragma GCC unroll 8
+    for (int lane = 0; lane < warp_size; lane += 4)
+      as_quads(values)[lane / 4] = Quad{at(lane), at(lane + 1), at(lane + 2), at(lane + 3)};
+  }
+  return true;
 }
 
 /// A value that is not aligned may span two rows of local memory, so its bytes are gathered and then put back.
@@ -140,27 +212,31 @@ void transfer_local(Access& access, std::int64_t first) {
   each_byte([](std::byte copy, std::byte& original) { original = copy; });
 }
 
-/// Whether 32 offsets all lie from 0 to `last`, and are aligned. GCC vectorises this only with a single accumulator.
-[[gnu::noinline]] bool all_fit(const std::int64_t* offsets, std::uint64_t last, std::uint64_t misalignment) {
-  constexpr std::uint64_t sign = std::uint64_t{1} << 63;
-  std::uint64_t faults = 0;
-  for (int lane = 0; lane < warp_size; ++lane) {
-    const std::uint64_t offset = offsets[lane];
-    faults |= (offset & (misalignment | sign)) | ((last - offset) & sign);
+/// Whether every lane is within the region, and aligned.
+bool all_fit(const Access& access, const Region& region) {
+  const std::int64_t last = region.bytes - access.form.bytes();
+  const std::uint64_t misalignment = access.form.bytes() - 1;
+  if (last < 0 || (region.space == Space::constant && access.form.kind != AccessKind::read)) return false;
+  const std::uint64_t first = access.first_offset();
+  const std::uint64_t room = last;
+  if (first <= room && access.spread <= room - first) return ((first | access.spread) & misalignment) == 0;
+  Quad bits{};
+  Quad signs{};
+#pragma GCC unroll 8
+  for (int quad = 0; quad < quads; ++quad) {
+    bits |= as_quads(&access.offsets)[quad];
+    signs |= room - as_quads(&access.offsets)[quad];
   }
-  return faults == 0;
+  return (any_bits(bits) & misalignment) == 0 && any_bits(bits | signs) >> 63 == 0;
 }
 
 /// Takes out of `access.lanes` those in another window, and moves those that are at fault to `refused`.
-void screen(Access& access, const Window& window, const Region& region) {
+[[gnu::noinline]] void screen(Access& access, const Window& window, const Region& region) {
   const std::int64_t last = region.bytes - access.form.bytes();
   // Kernels cast a small local array to float4 with no care for alignment, since it will end up in registers.
   const std::uint64_t misalignment = region.space == Space::local ? 0 : access.form.bytes() - 1;
   const bool forbidden = region.space == Space::constant && access.form.kind != AccessKind::read;
-
-  // Idle lanes may hold anything, so only a full warp can be cleared at once.
-  if (access.lanes == all_lanes && !forbidden && all_fit(access.offsets.data(), last, misalignment)) return;
-
+  access.spread = UINT64_MAX;
   for (const int lane : Lanes{access.lanes}) {
     const std::int64_t offset = access.offsets[lane];
     const bool inside = offset >= 0 && offset <= last && !forbidden;
@@ -177,15 +253,16 @@ void screen(Access& access, const Window& window, const Region& region) {
 }
 
 /// A refused read gives zeros, so that the search for further faults can go on.
-void clear_refused(const Access& access) {
+[[gnu::noinline]] void clear_refused(const Access& access) {
   for (int element = 0; element < access.form.elements; ++element) {
     Row& values = access.warp.target(access.instruction.operands[element]);
     for (const int lane : Lanes{access.refused}) values[lane] = 0;
   }
 }
 
-void note_polling(const Access& access, const Region& region) {
+[[gnu::noinline]] void note_polling(const Access& access, const Region& region) {
   Warp& warp = access.warp;
+  if (access.form.is_reduction) return;
   if (access.changed != 0) warp.block.futile_waits = 0;
   if (access.form.kind == AccessKind::write || region.space == Space::local) return;
   const Row& seen = warp.read(access.instruction.operands[0]);
@@ -194,13 +271,65 @@ void note_polling(const Access& access, const Region& region) {
   warp.polled(signature * 2, region.space == Space::global, access.changed != 0);
 }
 
+[[gnu::noinline]] void transfer_by_lane(Access& access, const Window& window, const Region& region) {
+  visit_element(access.form, [&]<class T>(T) {
+    if (region.space == Space::local) {
+      transfer_local<T>(access, window.first_local);
+    } else {
+      transfer<T>(access, [data = data_of(access.warp, region)](int, std::int64_t offset) { return data + offset; });
+    }
+  });
+}
+
+void make_access(Warp& warp, const Instruction& instruction) {
+  Machine& machine = warp.machine;
+  const MemoryForm& form = instruction.memory;
+  const Row& bases = warp.read(instruction.operands[address_operand]);
+  const std::uint64_t kept_bits = form.shared_address ? UINT32_MAX : UINT64_MAX;
+  const std::uint64_t tag = form.shared_address ? address::tag(address::shared_tag) : 0;
+
+  // Nearly always one pass: a second is for lanes whose pointers lead to another array.
+  Access access(warp, instruction);
+  for (Mask left = warp.active; left != 0; left &= ~(access.lanes | access.refused), access.continues = true) {
+    const std::uint64_t first = (bases[first_lane(left)] + instruction.offset) & kept_bits;
+    const Window window = find_window(warp, instruction, first + tag);
+    const Region& region = machine.memory.regions[window.region];
+    access.region = window.region;
+    access.lanes = left;
+    access.refused = access.changed = access.failed = access.follows = 0;
+    if (left == all_lanes) {
+      find_offsets<true>(access, bases, kept_bits, first, first + tag - window.origin);
+    } else {
+      find_offsets<false>(access, bases, kept_bits, first, first + tag - window.origin);
+    }
+    const bool fits = all_fit(access, region);
+    if (!fits) screen(access, window, region);
+    if (access.spread != 0 && (region.space == Space::global || form.kind != AccessKind::read))
+      access.follows = find_followers(access);
+
+    const bool is_done =
+        (region.space == Space::global && machine.speculation != nullptr && machine.speculation->defers(access)) ||
+        (fits && region.space != Space::local &&
+         visit_element(form, [&]<class T>(T) { return transfer_quickly<T>(access, data_of(warp, region)); }));
+    if (!is_done) transfer_by_lane(access, window, region);
+    if (access.refused != 0 && form.kind != AccessKind::write) clear_refused(access);
+    if (machine.mode == Machine::Mode::check) warp.unset.accessed(access, region, window.first_local);
+    if (form.order != Order::plain) note_polling(access, region);
+    for (Observer* observer : machine.observers) observer->accessed(access);
+  }
+}
+
+/// A value lies within one row of the frame, at the same bits in every lane.
 template <class T>
 void load_frame(Warp& warp, const Instruction& instruction) {
   const std::int64_t byte = warp.local_base() + instruction.offset;
-  const std::byte* from = warp.local(byte, 0);
-  Row values;
-  for (int lane = 0; lane < warp_size; ++lane) values[lane] = load_value<T>(from + 8 * lane);
-  warp.write(instruction.operands[0], values);
+  const auto* const from = reinterpret_cast<const std::uint64_t*>(warp.local(byte & ~7, 0));
+  const int shift = 8 * static_cast<int>(byte & 7);
+  alignas(32) Row values;
+  GRIDSTRIDE_EACH_LANE
+  for (int lane = 0; lane < warp_size; ++lane)
+    values[lane] = static_cast<std::int64_t>(static_cast<T>(from[lane] >> shift));
+  blend(warp.target(instruction.operands[0]), values, warp.active);
 
   const Mask unset = warp.active & ~*warp.written_locals(byte);
   if (unset == 0 || warp.machine.mode != Machine::Mode::check) return;
@@ -210,17 +339,27 @@ void load_frame(Warp& warp, const Instruction& instruction) {
 template <class T>
 void store_frame(Warp& warp, const Instruction& instruction) {
   const std::int64_t byte = warp.local_base() + instruction.offset;
-  std::byte* into = warp.local(byte, 0);
-  const Row& values = warp.read(instruction.operands[0]);
-  for_lanes(warp.active, [&](int lane) { store_value<T>(into + 8 * lane, values[lane]); });
+  Quad* const into = as_quads(warp.local(byte & ~7, 0));
+  const Quad* const values = as_quads(&warp.read(instruction.operands[0]));
+  const int shift = 8 * static_cast<int>(byte & 7);
+  const std::uint64_t field = std::uint64_t{std::numeric_limits<T>::max()} << shift;
+  const std::uint64_t active = warp.active;
+#pragma GCC unroll 8
+  for (int quad = 0; quad < quads; ++quad) {
+    const Quad stored = (into[quad] & ~field) | ((values[quad] << shift) & field);
+    into[quad] = (as_quads(&lane_bits)[quad] & active) == 0 ? into[quad] : stored;
+  }
   Mask* written = warp.written_locals(byte);
   for (std::size_t index = 0; index < sizeof(T); ++index) written[index] |= warp.active;
   if (warp.unset.any()) warp.unset.stored_in_frame(instruction);
 }
 
-void broadcast(Warp& warp, Operand target, std::uint64_t value) {
-  Row& row = warp.target(target);
-  for_lanes(warp.active, [&](int lane) { row[lane] = value; });
+void fill_lanes(Row& row, std::uint64_t value, std::uint64_t lanes) {
+#pragma GCC unroll 8
+  for (int quad = 0; quad < quads; ++quad) {
+    Quad& kept = as_quads(&row)[quad];
+    kept = (as_quads(&lane_bits)[quad] & lanes) == 0 ? kept : Quad{} + value;
+  }
 }
 
 template <class T>
@@ -229,46 +368,25 @@ void load_parameter(Warp& warp, const Instruction& instruction) {
   broadcast(warp, instruction.operands[0], load_value<T>(parameters.data + instruction.offset));
 }
 
+template <Handler handler>
+void in_vectors(Warp& warp, const Instruction& instruction) {
+  vectorised<handler>(warp, instruction);
+}
+
 }  // namespace
 
-void access_memory(Warp& warp, const Instruction& instruction) {
-  const MemoryForm& form = instruction.memory;
-  const Row& bases = warp.read(instruction.operands[address_operand]);
-  const std::uint64_t kept_bits = form.shared_address ? UINT32_MAX : UINT64_MAX;
-  const std::uint64_t tag = form.shared_address ? address::tag(address::shared_tag) : 0;
-  const std::uint64_t displacement = instruction.offset;
+void access_memory(Warp& warp, const Instruction& instruction) { vectorised<make_access>(warp, instruction); }
 
-  // Nearly always one pass: a second is for lanes whose pointers lead to another array.
-  Access access(warp, instruction);
-  for (Mask left = warp.active; left != 0; left &= ~(access.lanes | access.refused), access.continues = true) {
-    const Window window = window_at(warp, ((bases[first_lane(left)] + displacement) & kept_bits) + tag);
-    const Region& region = warp.machine.memory.regions[window.region];
-    find_offsets(bases.data(), displacement, kept_bits, tag - window.origin, access.offsets.data());
-    access.region = window.region;
-    access.lanes = left;
-    access.refused = access.changed = access.failed = 0;
-    screen(access, window, region);
-
-    visit_element(form, [&]<class T>(T) {
-      if (region.space == Space::local) {
-        transfer_local<T>(access, window.first_local);
-      } else {
-        transfer<T>(access, [data = window.data](int, std::int64_t offset) { return data + offset; });
-      }
-    });
-    if (access.refused != 0 && form.kind != AccessKind::write) clear_refused(access);
-    if (warp.machine.mode == Machine::Mode::check) warp.unset.accessed(access, region, window.first_local);
-    if (form.order != Order::plain) note_polling(access, region);
-    for (Observer* observer : warp.machine.observers) observer->accessed(access);
-  }
+void broadcast(Warp& warp, Operand target, std::uint64_t value) {
+  vectorised<fill_lanes>(warp.target(target), value, warp.active);
 }
 
 Handler frame_loader(const MemoryForm& form) {
-  return visit_element(form, []<class T>(T) -> Handler { return load_frame<T>; });
+  return visit_element(form, []<class T>(T) -> Handler { return in_vectors<load_frame<T>>; });
 }
 
 Handler frame_storer(const MemoryForm& form) {
-  return visit_element(form, []<class T>(T) -> Handler { return store_frame<std::make_unsigned_t<T>>; });
+  return visit_element(form, []<class T>(T) -> Handler { return in_vectors<store_frame<std::make_unsigned_t<T>>>; });
 }
 
 Handler parameter_loader(const MemoryForm& form) {
@@ -298,8 +416,10 @@ std::optional<std::uint8_t> peek(Warp& warp, int lane, std::uint64_t address, in
   const auto offset = static_cast<std::int64_t>(address - window.origin);
   if (offset < 0 || offset >= region.bytes) return std::nullopt;
   if (region.space == Space::local) warp.unset.printed(window.first_local + offset, lane, line);
+  if (region.space == Space::global && warp.machine.speculation != nullptr)
+    warp.machine.speculation->read(window.region, offset, offset + 1);
   return static_cast<std::uint8_t>(region.space == Space::local ? *warp.local(window.first_local + offset, lane)
-                                                                : window.data[offset]);
+                                                                : data_of(warp, region)[offset]);
 }
 
 }  // namespace gridstride::sim

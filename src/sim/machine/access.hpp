@@ -22,6 +22,9 @@ Handler frame_storer(const MemoryForm& form);
 /// One value at a fixed `offset` in the kernel's parameters.
 Handler parameter_loader(const MemoryForm& form);
 
+/// Gives the active lanes one value.
+void broadcast(Warp& warp, Operand target, std::uint64_t value);
+
 /// The address of the local variable whose region is `mode`.
 void local_address(Warp& warp, const Instruction& instruction);
 

@@ -90,6 +90,7 @@ void report_freed(const Access& access, int lane, const Region& region) {
 }
 
 void report_host_pointer(const Access& access, int lane, std::uint64_t address) {
+  access.warp.machine.require_order();
   Findings& findings = access.warp.machine.findings;
   // A GPU would end the kernel here. It goes on, with zeros for what it read, only to find the other such pointers.
   findings.close_to_all_but(FindingKind::wrong_memory);

@@ -18,9 +18,25 @@ Finding* Findings::note(const Key& key, const Warp& warp, Mask lanes, const char
   entry.counted[warp.number] |= lanes;
   if (!is_new) return nullptr;
   entry.others = others;
+  entry.first_block = warp.block.number;
   entry.finding = {
       .kind = key.kind, .line = key.line, .other_line = key.other_line, .thread = warp.thread_id(first_lane(lanes))};
   return &entry.finding;
+}
+
+void Findings::merge(Findings& other) {
+  entries_.merge(other.entries_);
+  for (auto& [key, theirs] : other.entries_) {
+    Entry& ours = entries_[key];
+    if (theirs.first_block < ours.first_block) std::swap(ours, theirs);
+    ours.threads += theirs.threads;
+  }
+  // Every core meets the timeout, each in a place of its own.
+  const auto timed_out = [](const auto& entry) { return entry.first.kind == FindingKind::timeout; };
+  std::int64_t earliest = INT64_MAX;
+  for (const auto& entry : entries_)
+    earliest = timed_out(entry) ? std::min(earliest, entry.second.first_block) : earliest;
+  std::erase_if(entries_, [&](const auto& entry) { return timed_out(entry) && entry.second.first_block > earliest; });
 }
 
 void Findings::erase(const Key& key) { entries_.erase(key); }

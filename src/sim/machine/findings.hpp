@@ -33,6 +33,9 @@ class Findings {
   /// From now on, only this kind is noted.
   void close_to_all_but(FindingKind kind) { only_kind_ = kind; }
 
+  /// Adds those of other blocks. The earliest block's words stand.
+  void merge(Findings& other);
+  Finding& at(const Key& key) { return entries_.at(key).finding; }
   void erase(const Key& key);
   bool empty() const { return entries_.empty(); }
   std::vector<Finding> list() const;
@@ -42,6 +45,7 @@ class Findings {
     Finding finding;
     const char* others = "";
     std::int64_t threads = 0;
+    std::int64_t first_block = 0;
     // Only the current block's threads are remembered, so that a fault in a million threads takes no more room.
     std::int64_t block = -1;
     std::array<Mask, warp_size> counted{};

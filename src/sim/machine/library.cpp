@@ -3,7 +3,6 @@
 #include <cstring>
 
 #include "core/fail.hpp"
-#include "core/numbers.hpp"
 #include "sim/heap.hpp"
 #include "sim/machine/access.hpp"
 #include "sim/machine/machine.hpp"
@@ -11,8 +10,6 @@
 
 namespace gridstride::sim {
 namespace {
-
-constexpr std::int64_t most_printed = 16 * mib;
 
 const Call& call_of(const Warp& warp, const Instruction& instruction) {
   return warp.machine.code.functions[warp.path().top.function].calls[instruction.mode];
@@ -71,9 +68,18 @@ void special(Warp& warp, const Instruction& instruction) {
   warp.write(instruction.operands[0], values);
 }
 
+/// One that is the same for all lanes.
+template <std::uint64_t (*value)(const Warp&, int lane, int axis)>
+void uniform(Warp& warp, const Instruction& instruction) {
+  broadcast(warp, instruction.operands[0], value(warp, 0, instruction.mode));
+}
+
 std::uint64_t extent(const Dim3& size, int axis) { return std::array{size.x, size.y, size.z}[axis]; }
 
-std::uint64_t thread_index(const Warp& warp, int lane, int axis) { return warp.thread_index[axis][lane]; }
+void thread_index(Warp& warp, const Instruction& instruction) {
+  warp.write(instruction.operands[0], warp.thread_index[instruction.mode]);
+}
+
 std::uint64_t block_index(const Warp& warp, int, int axis) { return warp.block.index[axis]; }
 std::uint64_t block_size(const Warp& warp, int, int axis) { return extent(warp.machine.launch.block, axis); }
 std::uint64_t grid_size(const Warp& warp, int, int axis) { return extent(warp.machine.launch.grid, axis); }
@@ -84,7 +90,10 @@ std::uint64_t active_mask(const Warp& warp, int, int) { return warp.active; }
 std::uint64_t constant(const Warp&, int, int value) { return value; }
 std::uint64_t dynamic_shared(const Warp& warp, int, int) { return warp.machine.launch.shared_bytes; }
 /// It only promises to rise. It does so quickly, since programs spin on it for millions of ticks.
-std::uint64_t clock(const Warp& warp, int, int) { return 64 * warp.machine.thread_instructions; }
+std::uint64_t clock(const Warp& warp, int, int) {
+  warp.machine.require_order();
+  return 64 * warp.machine.thread_instructions;
+}
 
 /// Bit 0 of `sides` selects the lanes below, bit 1 the lane itself, and bit 2 those above.
 std::uint64_t lane_mask(const Warp&, int lane, int sides) {
@@ -106,39 +115,39 @@ struct SpecialRegister {
 };
 
 constexpr SpecialRegister special_registers[] = {
-    {"%tid.x", special<thread_index>, 0},
-    {"%tid.y", special<thread_index>, 1},
-    {"%tid.z", special<thread_index>, 2},
-    {"%ctaid.x", special<block_index>, 0},
-    {"%ctaid.y", special<block_index>, 1},
-    {"%ctaid.z", special<block_index>, 2},
-    {"%ntid.x", special<block_size>, 0},
-    {"%ntid.y", special<block_size>, 1},
-    {"%ntid.z", special<block_size>, 2},
-    {"%nctaid.x", special<grid_size>, 0},
-    {"%nctaid.y", special<grid_size>, 1},
-    {"%nctaid.z", special<grid_size>, 2},
+    {"%tid.x", thread_index, 0},
+    {"%tid.y", thread_index, 1},
+    {"%tid.z", thread_index, 2},
+    {"%ctaid.x", uniform<block_index>, 0},
+    {"%ctaid.y", uniform<block_index>, 1},
+    {"%ctaid.z", uniform<block_index>, 2},
+    {"%ntid.x", uniform<block_size>, 0},
+    {"%ntid.y", uniform<block_size>, 1},
+    {"%ntid.z", uniform<block_size>, 2},
+    {"%nctaid.x", uniform<grid_size>, 0},
+    {"%nctaid.y", uniform<grid_size>, 1},
+    {"%nctaid.z", uniform<grid_size>, 2},
     {"%laneid", special<lane_number>},
-    {"%warpid", special<warp_number>},
-    {"%nwarpid", special<constant>, 64},
-    {"WARP_SZ", special<constant>, warp_size},
-    {"%smid", special<constant>, 0},
-    {"%nsmid", special<constant>, 1},
-    {"%gridid", special<constant>, 1},
+    {"%warpid", uniform<warp_number>},
+    {"%nwarpid", uniform<constant>, 64},
+    {"WARP_SZ", uniform<constant>, warp_size},
+    {"%smid", uniform<constant>, 0},
+    {"%nsmid", uniform<constant>, 1},
+    {"%gridid", uniform<constant>, 1},
     {"%lanemask_lt", special<lane_mask>, 1},
     {"%lanemask_eq", special<lane_mask>, 2},
     {"%lanemask_le", special<lane_mask>, 3},
     {"%lanemask_gt", special<lane_mask>, 4},
     {"%lanemask_ge", special<lane_mask>, 6},
-    {"%clock", special<clock>},
-    {"%clock64", special<clock>},
-    {"%globaltimer", special<clock>},
-    {"%dynamic_smem_size", special<dynamic_shared>},
-    {"%activemask", special<active_mask>},
-    {"%work_dim", special<dimensions>},
-    {"%global_offset.x", special<global_offset>, 0},
-    {"%global_offset.y", special<global_offset>, 1},
-    {"%global_offset.z", special<global_offset>, 2},
+    {"%clock", uniform<clock>},
+    {"%clock64", uniform<clock>},
+    {"%globaltimer", uniform<clock>},
+    {"%dynamic_smem_size", uniform<dynamic_shared>},
+    {"%activemask", uniform<active_mask>},
+    {"%work_dim", uniform<dimensions>},
+    {"%global_offset.x", uniform<global_offset>, 0},
+    {"%global_offset.y", uniform<global_offset>, 1},
+    {"%global_offset.z", uniform<global_offset>, 2},
 };
 
 }  // namespace
@@ -165,6 +174,7 @@ void trap(Warp& warp, const Instruction& instruction) {
 }
 
 void refuse(Warp& warp, const Instruction& instruction) {
+  warp.machine.require_order();
   const Code& code = warp.machine.code;
   if (Context* context = warp.machine.launch.context)
     context->refuse(warp.line(instruction), code.refusals[instruction.mode]);

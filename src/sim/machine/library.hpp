@@ -7,6 +7,8 @@
 // What the driver and the hardware supply to a kernel.
 namespace gridstride::sim {
 
+inline constexpr std::int64_t most_printed = 16 << 20;  ///< bytes, by one launch
+
 /// The handler for a function that has no body in the PTX, such as vprintf; null if there is none.
 /// It finds its arguments through the call whose index is `mode`.
 Handler library_function(std::string_view name);

@@ -1,10 +1,10 @@
 #include "sim/machine/machine.hpp"
 
-#include <cfenv>
 #include <utility>
 
 #include "core/fail.hpp"
 #include "sim/async/cluster.hpp"
+#include "sim/parallel/speculation.hpp"
 
 namespace gridstride::sim {
 namespace {
@@ -15,21 +15,6 @@ constexpr std::int64_t multiprocessors = 132;
 constexpr std::int64_t threads_per_multiprocessor = 2048;
 constexpr std::int64_t blocks_per_multiprocessor = 32;
 
-/// The caller may round another way or flush subnormals, and a kernel must not see that.
-class DefaultArithmetic {
- public:
-  DefaultArithmetic() {
-    std::fegetenv(&saved_);
-    std::fesetenv(FE_DFL_ENV);
-  }
-  ~DefaultArithmetic() { std::fesetenv(&saved_); }
-  DefaultArithmetic(const DefaultArithmetic&) = delete;
-  DefaultArithmetic& operator=(const DefaultArithmetic&) = delete;
-
- private:
-  std::fenv_t saved_{};
-};
-
 }  // namespace
 
 Machine::Machine(const Code& decoded, const Launch& launched, const Memory& regions, Mode how, Stopwatch clock)
@@ -38,6 +23,8 @@ Machine::Machine(const Code& decoded, const Launch& launched, const Memory& regi
 bool Machine::run(std::int64_t first_block, std::int64_t end_block) {
   const DefaultArithmetic arithmetic;
   if (code.needs_clusters && !clusters) observers.push_back((clusters = std::make_shared<Clusters>(*this)).get());
+  flow_observers = observers;
+  std::erase_if(flow_observers, [](const Observer* observer) { return !observer->follows_flow(); });
   try {
     run_blocks(first_block, end_block);
     return true;
@@ -53,6 +40,8 @@ void Machine::run_blocks(std::int64_t next, std::int64_t end) {
     const bool finished = block.run();
     finished_blocks_ += finished ? 1 : 0;
     stop_if_faulted();
+    if (!finished) require_order();
+    if (speculation != nullptr) speculation->finish_block();
     return finished;
   };
   if (clusters && cluster_size(code, launch).count() > 1) return clusters->run(next, end, completes);
@@ -68,6 +57,10 @@ void Machine::run_blocks(std::int64_t next, std::int64_t end) {
   }
 }
 
+void Machine::require_order() const {
+  if (speculation != nullptr) throw OutOfOrder{};
+}
+
 void Machine::stop_if_faulted() const {
   if (mode == Mode::run && !findings.empty()) throw Stop{};
 }
@@ -78,7 +71,10 @@ void Machine::check_for_stop(const Warp& warp) {
   if (launch.stop.stop_requested()) fail(ErrorKind::device, "the simulation was stopped on request");
   const double seconds = clock_.seconds();
   if (std::exchange(finished_at_last_check_, finished_blocks_) != finished_blocks_) last_finish_seconds_ = seconds;
-  if (seconds < launch.timeout_seconds) return;
+  if (seconds < launch.timeout_seconds) {
+    if (speculation != nullptr) speculation->poll();
+    return;
+  }
 
   const bool progressing = finished_blocks_ > 0 && last_finish_seconds_ > seconds / 2;
   Finding timeout{
@@ -91,6 +87,7 @@ void Machine::check_for_stop(const Warp& warp) {
   timeout.advise((progressing ? "blocks were still finishing: use a smaller input, or raise "
                               : "check that the loop can end; if it is only long, use a smaller input or raise ") +
                  Advice{Advice::Option::timeout});
+  timed_out = true;
   halt(warp, timeout);
 }
 

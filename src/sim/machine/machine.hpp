@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cfenv>
 #include <memory>
 #include <string>
 #include <vector>
@@ -14,6 +15,22 @@
 namespace gridstride::sim {
 
 class Clusters;
+class Speculation;
+
+/// The caller may round another way or flush subnormals, and a kernel must not see that.
+class DefaultArithmetic {
+ public:
+  DefaultArithmetic() {
+    std::fegetenv(&saved_);
+    std::fesetenv(FE_DFL_ENV);
+  }
+  ~DefaultArithmetic() { std::fesetenv(&saved_); }
+  DefaultArithmetic(const DefaultArithmetic&) = delete;
+  DefaultArithmetic& operator=(const DefaultArithmetic&) = delete;
+
+ private:
+  std::fenv_t saved_{};
+};
 
 /// Runs blocks of one launch on the calling thread, in order. A block that waits for a later one is set aside
 /// until that one has had its turn.
@@ -40,6 +57,10 @@ class Machine {
   /// Reports a fault of the active lanes after which nothing can go on, and stops.
   [[noreturn]] void halt(const Warp& warp, const Finding& finding);
 
+  /// Comes before anything that depends on the earlier blocks, other than through global memory. If they may not have
+  /// run yet, it throws, and the launch starts again on one core.
+  void require_order() const;
+
   ThreadId thread_id(std::int64_t block, int thread) const;
   const Words& words() const { return launch.is_opencl ? opencl_words : cuda_words; }
 
@@ -47,12 +68,16 @@ class Machine {
   const Launch& launch;
   const Memory& memory;
   const Mode mode;
+  Speculation* speculation = nullptr;  ///< null while the blocks run in order
   std::vector<Observer*> observers;
-  std::shared_ptr<Clusters> clusters;  ///< if the code needs them; it is then one of the observers
+  std::shared_ptr<Clusters> clusters;     ///< if the code needs them; it is then one of the observers
+  std::vector<Observer*> flow_observers;  ///< those of them that follow the flow
+  std::array<Window, 64> recent_windows;  ///< by instruction
   Findings findings;
   Origins origins;
   std::string printed;
   std::int64_t thread_instructions = 0;
+  bool timed_out = false;
 
  private:
   struct Stop {};

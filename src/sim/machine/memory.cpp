@@ -28,6 +28,22 @@ Memory::Memory(const Code& code, const Launch& launch)
   own_regions = static_cast<int>(regions.size());
 }
 
+Memory::Memory(const Memory& original, std::function<void(std::uint64_t)> discover)
+    : own_regions(original.own_regions),
+      buffer_regions(original.buffer_regions),
+      shared_bytes(original.shared_bytes),
+      launch_(original.launch_),
+      windows_(original.windows_),
+      discover_(std::move(discover)) {
+  catch_up(original);
+}
+
+void Memory::catch_up(const Memory& original) {
+  regions.insert(regions.end(), original.regions.begin() + std::ssize(regions), original.regions.end());
+  for (std::size_t index = bounds_.size(); index < original.bounds_.size(); ++index)
+    allocations_[bounds_.emplace_back(original.bounds_[index]).second] = own_regions + static_cast<int>(index);
+}
+
 int Memory::add_buffer(const Launch::Buffer& buffer) {
   const std::int64_t bytes = std::ssize(buffer.bytes);
   // One array given for two parameters is one region, so that accesses through both can race.
@@ -118,9 +134,18 @@ int Memory::region_at(std::uint64_t address) const {
   return tag < own_regions && regions[tag].space != Space::shared ? tag : address::null_region;
 }
 
-int Memory::allocation_at(std::uint64_t address) const {
+int Memory::known_allocation_at(std::uint64_t address) const {
   const auto known = allocations_.upper_bound(address);
-  if (known != allocations_.end() && bounds_of(known->second).first <= address) return known->second;
+  return known != allocations_.end() && bounds_of(known->second).first <= address ? known->second
+                                                                                  : address::null_region;
+}
+
+int Memory::allocation_at(std::uint64_t address) const {
+  if (const int known = known_allocation_at(address); known != address::null_region) return known;
+  if (discover_) {
+    discover_(address);
+    return known_allocation_at(address);
+  }
   const int index = static_cast<int>(regions.size());
   std::optional<Context::Window> window = launch_.context->window_at(address, index);
   if (!window) return address::null_region;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <vector>
 
@@ -7,12 +8,23 @@
 
 namespace gridstride::sim {
 
+/// The addresses that lead to one region, or near it.
+struct Window {
+  int region = 0;
+  std::uint64_t begin = 0;
+  std::uint64_t size = 0;
+  std::uint64_t origin = 0;  ///< the address of the region's first byte
+  std::int64_t first_local = 0;
+};
+
 /// The regions of one launch: the kernel's own, then one for each buffer and `local` argument, then
 /// one for each allocation of the launch's context, added when it is first touched.
 class Memory {
  public:
   /// Throws if the arguments do not fit the kernel, or a block needs too much shared memory.
   Memory(const Code& code, const Launch& launch);
+  /// A copy for one of several cores. At an address that it does not know, it calls `discover`, which must `catch_up`.
+  Memory(const Memory& original, std::function<void(std::uint64_t address)> discover);
   Memory(const Memory&) = delete;
   Memory& operator=(const Memory&) = delete;
 
@@ -21,6 +33,10 @@ class Memory {
 
   /// The region that a generic address points into, or near. The null region if there is none.
   int region_at(std::uint64_t address) const;
+
+  /// The allocation in whose window an address lies, if the launch has touched it; otherwise the null region.
+  int known_allocation_at(std::uint64_t address) const;
+  void catch_up(const Memory& original);
 
   /// Where the window of a context's allocation begins and ends.
   std::pair<std::uint64_t, std::uint64_t> bounds_of(int region) const { return bounds_[region - own_regions]; }
@@ -38,6 +54,7 @@ class Memory {
 
   const Launch& launch_;
   std::vector<int> windows_;
+  std::function<void(std::uint64_t)> discover_;
   mutable std::vector<std::pair<std::uint64_t, std::uint64_t>> bounds_;
   mutable std::map<std::uint64_t, int> allocations_;  ///< by the end of the window
 };

@@ -20,7 +20,25 @@ struct Access {
   Mask changed = 0;        ///< lanes that wrote something other than what was there
   Mask failed = 0;         ///< lanes whose compare-and-swap found another value, and so only read
   bool continues = false;  ///< the instruction's other lanes went to a region that was already reported
+  // Two hints, whose defaults are always true.
+  Mask follows = 0;                   ///< lanes whose bytes start where those of the lane before end
+  std::uint64_t spread = UINT64_MAX;  ///< if less than this, no offset is below the first lane's, or further above
   std::array<std::int64_t, warp_size> offsets;
+
+  std::int64_t first_offset() const { return offsets[first_lane(lanes)]; }
+
+  /// Calls `visit(begin, end)` for the lanes' bytes, with neighbours joined. Bytes may come more than once.
+  template <class Visit>
+  void for_runs(Visit visit) const {
+    std::int64_t last = -1;
+    for (std::uint64_t left = spread == 0 ? lanes & -lanes : lanes; left != 0;) {
+      const int first = std::countr_zero(left);
+      const int count = 1 + std::countr_one((follows & left) >> first >> 1);
+      if (offsets[first] != last || count > 1) visit(offsets[first], offsets[first] + count * form.bytes());
+      last = offsets[first];
+      left &= UINT64_MAX << (first + count);
+    }
+  }
 };
 
 /// Threads going on from a barrier.
@@ -46,6 +64,13 @@ class Observer {
   virtual void entered(const Block& /*block*/) {}
   virtual void finished(const Block& /*block*/) {}
 
+  /// The machine has run its last block, or has been stopped.
+  virtual void ended() {}
+  /// Takes over what its twin on another core has seen, of other blocks. See parallel/crew.hpp.
+  virtual void merge(Observer& /*twin*/) {}
+
+  /// Whether it is told of the next two events, which are by far the most frequent.
+  virtual bool follows_flow() const { return false; }
   /// The active lanes ran these instructions.
   virtual void ran(const Warp& /*warp*/, std::span<const Instruction> /*instructions*/) {}
   virtual void branched(const Warp& /*warp*/, int /*line*/, Mask /*taken*/) {}

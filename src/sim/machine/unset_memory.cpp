@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "sim/bit_runs.hpp"
 #include "sim/machine/faults.hpp"
 #include "sim/machine/machine.hpp"
 
@@ -23,6 +24,42 @@ bool any_written(const Shadow& shadow, std::int64_t first, std::int64_t bytes, i
 template <class Shadow>
 void store_unset(Shadow shadow, std::int64_t first, int bytes, int lane, Origin origin) {
   for (std::int64_t byte = first; byte < first + bytes; ++byte) shadow.unwrite(byte, lane, origin);
+}
+
+/// Marks the bytes of a write. For another access, true if all the bytes around it are written, as they usually are.
+bool settles_at_once(SharedShadow& shadow, const Access& access, const Region& region) {
+  if (access.form.kind == AccessKind::write) {
+    access.for_runs([&](std::int64_t begin, std::int64_t end) {
+      for_bit_run(region.place + begin, region.place + end,
+                  [&](std::uint64_t word, std::uint64_t bits) { shadow.written[word] |= bits; });
+    });
+    return true;
+  }
+  if (access.lanes == 0) return true;
+  const bool is_narrow = access.spread < 1024;
+  const std::int64_t begin = is_narrow ? access.first_offset() : 0;
+  const std::int64_t end = std::min(
+      region.bytes, is_narrow ? begin + static_cast<std::int64_t>(access.spread) + access.form.bytes() : INT64_MAX);
+  if (end - begin > 4096) return false;
+  std::uint64_t missing = 0;
+  for_bit_run(region.place + begin, region.place + end,
+              [&](std::uint64_t word, std::uint64_t bits) { missing |= bits & ~shadow.written[word]; });
+  return missing == 0;
+}
+
+/// Marks the bytes of a write. For a read, gives the lanes that meet an unwritten element.
+Mask visit_locals(const Access& access, std::int64_t first_local) {
+  const MemoryForm& form = access.form;
+  const bool writes = form.kind == AccessKind::write;
+  Mask doubtful = 0;
+  const auto visit = [&](std::int64_t offset, Mask lanes) {
+    Mask* written = access.warp.written_locals(first_local + offset);
+    for (int byte = 0; writes && byte < form.bytes(); ++byte) written[byte] |= lanes;
+    for (int byte = 0; !writes && byte < form.bytes(); byte += form.element_bytes) doubtful |= ~written[byte] & lanes;
+  };
+  if (access.spread == 0) visit(access.first_offset(), access.lanes);
+  for (const int lane : Lanes{access.spread == 0 ? 0 : access.lanes}) visit(access.offsets[lane], bit(lane));
+  return doubtful;
 }
 
 }  // namespace
@@ -115,7 +152,7 @@ void UnsetValues::accessed(const Access& access, const Region& region, std::int6
     SharedShadow& shadow = warp_.block.unset_shared;
     // An access is aligned, so its bits lie in one word.
     const std::uint64_t run = (std::uint64_t{1} << form.bytes()) - 1;
-    for (const int lane : Lanes{access.lanes}) {
+    for (const int lane : Lanes{settles_at_once(shadow, access, region) ? 0 : access.lanes}) {
       const std::uint64_t byte = region.place + access.offsets[lane];
       std::uint64_t& word = shadow.written[byte / 64];
       const std::uint64_t bits = run << (byte % 64);
@@ -123,18 +160,13 @@ void UnsetValues::accessed(const Access& access, const Region& region, std::int6
         doubtful |= (~word & bits) != 0 ? bit(lane) : 0;
         continue;
       }
-      if (!writes && (word & bits) == 0 && region.starts_unset) [[unlikely]]
+      if ((word & bits) == 0 && region.starts_unset) [[unlikely]]
         report_unset(warp_, access.line, access.region, form, lane, access.offsets[lane]);
       word |= bits;
     }
     if (doubtful != 0 || any()) follow_into(Shared(shadow), access, doubtful, region.place);
   } else if (region.space == Space::local) {
-    for (const int lane : Lanes{access.lanes}) {
-      Mask* written = warp_.written_locals(first_local + access.offsets[lane]);
-      for (int byte = 0; writes && byte < form.bytes(); ++byte) written[byte] |= bit(lane);
-      for (int byte = 0; !writes && byte < form.bytes(); byte += form.element_bytes)
-        doubtful |= ~written[byte] & bit(lane);
-    }
+    doubtful = visit_locals(access, first_local);
     if (doubtful != 0 || any()) follow_into(Locals(*this), access, doubtful, first_local);
   } else if (writes && any()) {
     const Mask active = std::exchange(warp_.active, access.lanes);

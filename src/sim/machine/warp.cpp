@@ -8,6 +8,7 @@
 #include "sim/address.hpp"
 #include "sim/machine/collectives.hpp"
 #include "sim/machine/machine.hpp"
+#include "sim/simd.hpp"
 
 namespace gridstride::sim {
 namespace {
@@ -49,7 +50,8 @@ Warp::Warp(Block& owner, int index)
 void Warp::start() {
   live = active = present;
   polling_ = {};
-  paths_.assign(1, Path{.lanes = present});
+  paths_.clear();
+  paths_.push_back({.lanes = present});
   // Nothing of the last block may show through, or results would depend on which core ran which block.
   registers_.clear();
   locals_.clear();
@@ -68,10 +70,10 @@ void Warp::reserve(const Frame& frame) {
 
 void Warp::write(Operand operand, const Row& values) {
   Row& row = target(operand);
-  if (active == all_lanes) {
+  if (active == live) {
     row = values;
   } else {
-    for (const int lane : Lanes{active}) row[lane] = values[lane];
+    blend(row, values, active);
   }
 }
 
@@ -109,6 +111,7 @@ void Warp::release(Mask lanes) {
 }
 
 Path* Warp::earliest_path() {
+  if (paths_.size() == 1) return paths_[0].state == Path::State::ready ? paths_.data() : nullptr;
   std::size_t best = paths_.size();
   for (std::size_t index = 0; index < paths_.size(); ++index) {
     if (paths_[index].state != Path::State::ready) continue;
@@ -149,11 +152,8 @@ void Warp::run_with_care(const Instruction& instruction) {
   active = path_->lanes;
 }
 
-const Instruction& Warp::run_straight(Path& path) {
-  path_ = &path;
-  banks_[0] = frame_registers_ = registers_.data() + path.top.first_register;
-  active = path.lanes;
-  const Instruction* const first = &instruction(path);
+inline const Instruction& Warp::run_straight(Path& path, const Instruction* code) {
+  const Instruction* const first = code + path.top.pc;
   const Instruction* next = first;
   int counted = 0;
   for (; next->flow == Flow::next; ++next) {
@@ -165,33 +165,40 @@ const Instruction& Warp::run_straight(Path& path) {
     }
   }
   path.top.pc += static_cast<int>(next - first);
-  for (Observer* observer : machine.observers) observer->ran(*this, {first, next + 1});
-  machine.tick(*this, (counted + static_cast<int>(next->counted)) * std::popcount(active));
+  for (Observer* observer : machine.flow_observers) observer->ran(*this, {first, next + 1});
+  machine.tick(*this, (counted + static_cast<int>(next->counted)) * count_lanes(active));
   return *next;
 }
 
 void Warp::advance(Path& path) {
-  const Instruction& last = run_straight(path);
-  switch (last.flow) {
-    case Flow::next: break;
-    case Flow::jump: path.top.pc = last.targets[0]; break;
-    case Flow::repeat: repeat(path, last); break;
-    case Flow::branch: branch(path, last); break;
-    case Flow::call: call(path, last); break;
-    case Flow::leave: leave(path); break;
-    case Flow::exit: retire(path); break;
-    case Flow::collective: arrive_at_collective(*this, path); break;
-    case Flow::barrier:
-      path.state = Path::State::at_barrier;
-      if (block.arrive(*this, path)) iterations_left_ = 0;
-      break;
-  }
+  path_ = &path;
+  banks_[0] = frame_registers_ = registers_.data() + path.top.first_register;
+  active = path.lanes;
+  const Instruction* const code = machine.code.functions[path.top.function].instructions.data();
+  // A warp that has not diverged needs no scheduling.
+  do {
+    const Instruction& last = run_straight(path, code);
+    switch (last.flow) {
+      case Flow::next: break;
+      case Flow::jump: path.top.pc = last.targets[0]; break;
+      case Flow::repeat: repeat(path, last); break;
+      case Flow::branch: branch(path, last); break;
+      case Flow::call: return call(path, last);
+      case Flow::leave: return leave(path);
+      case Flow::exit: return retire(path);
+      case Flow::collective: return arrive_at_collective(*this, path);
+      case Flow::barrier:
+        path.state = Path::State::at_barrier;
+        if (block.arrive(*this, path)) iterations_left_ = 0;
+        return;
+    }
+  } while (paths_.size() == 1 && path.state == Path::State::ready && iterations_left_ > 0);
 }
 
 void Warp::branch(Path& path, const Instruction& instruction) {
   unset.decide(instruction, instruction.operands[0]);
   const Mask taken = path.lanes & true_lanes(read(instruction.operands[0]));
-  for (Observer* observer : machine.observers) observer->branched(*this, line(instruction), taken);
+  for (Observer* observer : machine.flow_observers) observer->branched(*this, line(instruction), taken);
   path.top.pc = instruction.targets[taken == 0 ? 1 : 0];
   if (taken == 0 || taken == path.lanes) return;
   Path rest = path;
@@ -227,7 +234,7 @@ void Warp::copy_ranges(const std::vector<ByteRange>& from, const Frame& source, 
     for (int row = 0; row < rows; ++row) {
       const Row& in = locals_[source.first_local + from[index].offset / 8 + row];
       Row& out = locals_[destination.first_local + into[index].offset / 8 + row];
-      for_lanes(active, [&](int lane) { out[lane] = in[lane]; });
+      blend(out, in, active);
     }
     unset.copy_locals(8 * source.first_local + from[index].offset, 8 * destination.first_local + into[index].offset,
                       8 * rows);

@@ -87,7 +87,7 @@ class Warp {
   Path* earliest_path();
   /// For an instruction with a guard, or while a register is unset.
   void run_with_care(const Instruction& instruction);
-  const Instruction& run_straight(Path& path);
+  const Instruction& run_straight(Path& path, const Instruction* code);
   void advance(Path& path);
   void branch(Path& path, const Instruction& instruction);
   void repeat(Path& path, const Instruction& instruction);
@@ -102,8 +102,8 @@ class Warp {
   Path* path_ = nullptr;
   std::array<const Row*, 2> banks_{};
   Row* frame_registers_ = nullptr;
-  std::vector<Row> registers_;
-  std::vector<Row> locals_;
+  Rows registers_;
+  Rows locals_;
   std::vector<Mask> written_locals_;  ///< for each byte of local memory, the lanes that have written it
 
   struct Polling {

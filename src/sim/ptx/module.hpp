@@ -53,12 +53,18 @@ struct Variable {
   std::vector<Operand> initial;  ///< one an element
 };
 
+/// `%r<12>`
+struct RegisterFamily {
+  std::int64_t count = 0;
+  std::int64_t bytes = 0;
+};
+
 /// What one pair of braces declares.
 struct Scope {
   int parent = -1;
   std::map<std::string_view, Variable> variables;
-  std::map<std::string_view, std::int64_t> register_families;  ///< `%r<12>`
-  std::map<std::string_view, int> labels;                      ///< the statement that follows each
+  std::map<std::string_view, RegisterFamily> register_families;
+  std::map<std::string_view, int> labels;  ///< the statement that follows each
 };
 
 struct Function {

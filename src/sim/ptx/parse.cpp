@@ -127,7 +127,7 @@ class Parser {
   std::string_view declarator(Variable variable, Scope& scope) {
     const std::string_view name = variable.name = in_.word();
     if (in_.accept("<")) {
-      scope.register_families[name] = in_.count();
+      scope.register_families[name] = {in_.count(), variable.bytes};
       in_.expect(">");
       return name;
     }

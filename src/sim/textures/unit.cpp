@@ -83,7 +83,7 @@ class Request {
     if (some == 0) return;
     Instruction access = instruction;
     access.memory = form;
-    access.memory.is_constant = true;
+    access.memory.is_constant = access.memory.is_improvised = true;
     access.offset = static_cast<s64>(texture.address);
     const Mask active = std::exchange(warp.active, some);
     // A row need not start at a multiple of a vector that is wider than its texels.
