@@ -150,14 +150,9 @@ void decode_class_test(Decoder& d) {
 }  // namespace
 
 bool decode_comparison(Decoder& decoder) {
-  constexpr std::pair<std::string_view, void (*)(Decoder&)> rules[] = {
+  constexpr DecodeRule rules[] = {
       {"setp", decode_setp}, {"set", decode_set}, {"slct", decode_select_by_sign}, {"testp", decode_class_test}};
-  for (const auto& [name, rule] : rules) {
-    if (name != decoder.opcode.name()) continue;
-    rule(decoder);
-    return true;
-  }
-  return false;
+  return decode_by_name(decoder, rules);
 }
 
 }  // namespace gridstride::sim

@@ -149,7 +149,7 @@ void decode_subscript(Decoder& d) {
   if (d.operand(1).value > 1) d.emit(check_subscript, {Operand{}, d.source(0), d.source(1), d.source(2)});
 }
 
-constexpr std::pair<std::string_view, void (*)(Decoder&)> rules[] = {
+constexpr DecodeRule rules[] = {
     {"bra", decode_branch},
     {"brx", decode_indexed_branch},
     {"call", decode_call},
@@ -175,13 +175,6 @@ constexpr std::pair<std::string_view, void (*)(Decoder&)> rules[] = {
 
 }  // namespace
 
-bool decode_control(Decoder& decoder) {
-  for (const auto& [name, rule] : rules) {
-    if (name != decoder.opcode.name()) continue;
-    rule(decoder);
-    return true;
-  }
-  return false;
-}
+bool decode_control(Decoder& decoder) { return decode_by_name(decoder, rules); }
 
 }  // namespace gridstride::sim

@@ -38,6 +38,15 @@ std::uint64_t literal_bits(const ptx::Operand& number, Type type) {
   return type == f32 ? to_bits(static_cast<float>(value)) : to_bits(value);
 }
 
+bool decode_by_name(Decoder& decoder, std::span<const DecodeRule> rules) {
+  for (const auto& [name, rule] : rules) {
+    if (name != decoder.opcode.name()) continue;
+    rule(decoder);
+    return true;
+  }
+  return false;
+}
+
 Decoder::Decoder(Linker& owner, const ptx::Function& function, int index)
     : linker(owner), function_(function), index_(index) {}
 

@@ -3,6 +3,7 @@
 #include <initializer_list>
 #include <map>
 #include <optional>
+#include <span>
 
 #include "sim/async/decode.hpp"
 #include "sim/decode/linker.hpp"
@@ -96,6 +97,11 @@ class Decoder {
 
 /// The bits of a number in the PTX, as a value of `type`.
 std::uint64_t literal_bits(const ptx::Operand& number, Type type);
+
+using DecodeRule = std::pair<std::string_view, void (*)(Decoder&)>;
+
+/// Applies the rule that has the current opcode's name. False if there is none.
+bool decode_by_name(Decoder& decoder, std::span<const DecodeRule> rules);
 
 // Each decodes the current statement if its opcode is in the family, and otherwise returns false.
 bool decode_integer(Decoder& decoder);

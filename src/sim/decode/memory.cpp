@@ -160,19 +160,14 @@ void decode_prefetch(Decoder& d) {
 }  // namespace
 
 bool decode_memory(Decoder& decoder) {
-  constexpr std::pair<std::string_view, void (*)(Decoder&)> rules[] = {
+  constexpr DecodeRule rules[] = {
       {"ld", decode_transfer},         {"ldu", decode_transfer},
       {"st", decode_transfer},         {"atom", decode_atomic},
       {"red", decode_atomic},          {"membar", decode_fence},
       {"fence", decode_fence},         {"cvta", decode_address_conversion},
       {"isspacep", decode_space_test}, {"prefetch", decode_prefetch},
   };
-  for (const auto& [name, rule] : rules) {
-    if (name != decoder.opcode.name()) continue;
-    rule(decoder);
-    return true;
-  }
-  return decoder.opcode.name() == "add" && decode_local_address(decoder);
+  return decode_by_name(decoder, rules) || (decoder.opcode.name() == "add" && decode_local_address(decoder));
 }
 
 }  // namespace gridstride::sim

@@ -149,16 +149,11 @@ void decode_query(Decoder& d) {
 }  // namespace
 
 bool decode_texture(Decoder& decoder) {
-  constexpr std::pair<std::string_view, void (*)(Decoder&)> rules[] = {
+  constexpr DecodeRule rules[] = {
       {"tex", decode_fetch},     {"tld4", decode_fetch}, {"suld", decode_surface}, {"sust", decode_surface},
       {"sured", decode_surface}, {"txq", decode_query},  {"suq", decode_query},
   };
-  for (const auto& [name, rule] : rules) {
-    if (name != decoder.opcode.name()) continue;
-    rule(decoder);
-    return true;
-  }
-  return false;
+  return decode_by_name(decoder, rules);
 }
 
 }  // namespace gridstride::sim
