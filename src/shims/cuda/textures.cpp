@@ -78,7 +78,7 @@ void* allocate(sim::Device& device, const CUDA_ARRAY3D_DESCRIPTOR& wanted, int l
 
 Address create_texture(sim::Device& device, const CUDA_RESOURCE_DESC& resource, const CUDA_TEXTURE_DESC& how,
                        const void* view) {
-  enum : std::uint8_t { as_integer = 1, normalized = 2, srgb = 0x10, fully_trilinear = 0x20, seamless = 0x40 };
+  enum : std::uint8_t { as_integer = 1, normalized = 2, srgb = 0x10, seamless = 0x40 };
   sim::Texture texture = texture_over(device, resource, format_of);
   sim::TexelFormat& format = texture.image.format;
   format.is_normalized = (how.flags & as_integer) == 0 && format.kind != Kind::real && format.channel_bytes < 4;
@@ -86,7 +86,6 @@ Address create_texture(sim::Device& device, const CUDA_RESOURCE_DESC& resource, 
   sampler.is_normalized = (how.flags & normalized) != 0;
   sampler.is_srgb = (how.flags & srgb) != 0;
   sampler.is_seamless = (how.flags & seamless) != 0;
-  sampler.is_fully_trilinear = (how.flags & fully_trilinear) != 0;
   sampler.level_bias = how.mipmapLevelBias;
   sampler.least_level = how.minMipmapLevelClamp;
   sampler.most_level = how.maxMipmapLevelClamp;

@@ -73,7 +73,6 @@ Address create_texture(sim::Device& device, const cudaResourceDesc& resource, co
   sampler.is_normalized = how.normalizedCoords != 0;
   sampler.is_srgb = how.sRGB != 0;
   sampler.is_seamless = how.seamlessCubemap != 0;
-  sampler.is_fully_trilinear = how.disableTrilinearOptimization != 0;
   sampler.level_bias = how.mipmapLevelBias;
   sampler.least_level = how.minMipmapLevelClamp;
   sampler.most_level = how.maxMipmapLevelClamp;

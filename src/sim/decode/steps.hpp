@@ -97,6 +97,9 @@ Operand narrow(Decoder& decoder, Operand value, Type type, Rounding rounding = R
 
 }  // namespace steps
 
+/// For the exponent of a normal double.
+inline double power_of_two(int exponent) { return std::bit_cast<double>(static_cast<u64>(exponent + 1023) << 52); }
+
 /// A 16-bit float of either kind as a double, and the nearest such value.
 double small_real_value(u64 bits, Type type);
 u64 small_real_bits(double value, Type type, Rounding rounding = Rounding::nearest);

@@ -42,8 +42,6 @@ Parts parts_of(u64 bits, Format format) {
           significand == 0 ? no_exponent : static_cast<float>(std::max(field, 1) - bias)};
 }
 
-double power_of_two(int exponent) { return std::bit_cast<double>(static_cast<u64>(exponent + 1023) << 52); }
-
 u64 rounded(double sum, Format format) {
   if (format == Format::f16) return small_real_bits(sum, half);
   if (!(std::abs(sum) < 0x1p128)) return to_bits(static_cast<float>(sum * 2));

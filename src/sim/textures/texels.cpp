@@ -13,7 +13,6 @@ using Kind = TexelFormat::Kind;
 constexpr Type half{Type::Kind::real, 16};
 
 u32 bits_of(float value) { return std::bit_cast<u32>(value); }
-double power_of_two(int exponent) { return std::bit_cast<double>(static_cast<u64>(1023 + exponent) << 52); }
 int exponent_of(double value) { return static_cast<int>(std::bit_cast<u64>(value) >> 52 & 0x7ff) - 1023; }
 
 s64 largest(const TexelFormat& format) {

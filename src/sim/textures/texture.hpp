@@ -77,7 +77,6 @@ struct Sampler {
   bool is_srgb = false;
   bool is_seamless = false;
   bool blends_levels = false;
-  bool is_fully_trilinear = false;
   float level_bias = 0;
   float least_level = 0;
   float most_level = 0;
